@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "bpf/hash_map.hpp"
+#include "bpf/layout.h"
+#include "core/linux/host.hpp"
+
+namespace gputally::bpf {
+
+/// Puts together the paths that the programs send for each set of cgroups, and tells the programs
+/// which sets are not watched.
+class CgroupSets {
+ public:
+  CgroupSets(Host& host, int map) : host_(host), verdicts_(map) {}
+
+  void add_name(const gt_cgroup_record& record);
+  void complete(std::uint64_t key, std::uint32_t pass);
+  /// Null until the set is complete.
+  [[nodiscard]] const std::shared_ptr<const Membership>& find(std::uint64_t key) const;
+  /// Forgets the sets that no task has been in for a few passes.
+  void forget_unused(std::uint32_t pass);
+
+ private:
+  /// Names by level, by hierarchy.
+  using Names = std::map<std::uint32_t, std::map<std::uint32_t, std::string>>;
+
+  Host& host_;
+  HashMap<std::uint64_t, gt_cgroups> verdicts_;
+  std::map<std::uint64_t, Names> partial_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<const Membership>> known_;
+  /// This process's own /proc/PID/cgroup, which names the hierarchies.
+  std::string hierarchies_;
+};
+
+}  // namespace gputally::bpf

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// What the eBPF programs and user space both see. This is C, for both compilers.
+#pragma once
+
+#include <linux/types.h>
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming)
+
+enum {
+  GT_MAX_PIDS = 1 << 22,  // PID_MAX_LIMIT
+  GT_PIDS_PER_WORD = 32,
+  GT_SYSCALLS = 512,
+  GT_TALLIES = 152,  // Distinct syscalls for one thread, so that its state fits in 2 KiB.
+  GT_WAIT_BUCKETS = 72,
+  GT_MAX_DEVICES = 64,
+  GT_MAX_PROBES = 31,
+  GT_NAME_SIZE = 256,
+};
+
+// Why a process is covered: two bits for each PID.
+enum { GT_WATCHED = 1, GT_HOLDER = 2 };
+
+// What a syscall means to the hooks, beyond being counted.
+enum gt_syscall_class {
+  GT_PLAIN,
+  GT_IOCTL,
+  GT_OPEN,
+  // The rest matter only in a covered process.
+  GT_LISTEN,
+  GT_CLOSE,
+  GT_WRITE,
+  GT_SPLICE,
+  GT_READ,
+  GT_RECEIVE_FLAGS_THIRD,
+  GT_RECEIVE_FLAGS_FOURTH,
+};
+
+// Fixed before the programs load, so that the verifier removes what is switched off.
+struct gt_config {
+  __u8 classes[2][GT_SYSCALLS];  // Native, then 32-bit.
+  __u32 pid_namespace;           // Its inode, or 0 for the host's.
+  __u32 self_pid;
+  __u8 watching;
+  __u8 requests;
+  __u8 histogram;
+};
+
+struct gt_device_match {
+  __u32 device;  // As the kernel has it: the major from bit 20.
+  __u32 mask;
+};
+
+// Mapped into user space.
+struct gt_shared {
+  __u64 dropped;
+  __u32 pass;
+  __u32 device_count;
+  struct gt_device_match devices[GT_MAX_DEVICES];
+  __u64 marks[GT_MAX_PIDS / GT_PIDS_PER_WORD];
+};
+
+// A set of cgroups counts as watched from when it is first seen until user space has read its
+// paths, so that a new container's first moments are not lost.
+struct gt_cgroups {
+  __u32 unwatched;
+  __u32 last_pass;
+};
+
+// The descriptors of a process that each pass looks at.
+struct gt_probes {
+  __u32 count;
+  __u32 fds[GT_MAX_PROBES];
+};
+
+// A request that has been read and not yet answered, by the inode of its socket.
+struct gt_request {
+  __u64 since;
+  __u32 pid;
+  __u32 fd;
+};
+
+enum gt_record_type {
+  GT_THREAD_LISTED,
+  GT_THREAD_EXITED,
+  GT_THREAD_FREED,
+  GT_PROCESS,
+  GT_CALLS,
+  GT_WAITS,
+  GT_FILE,
+  GT_CGROUP_NAME,
+  GT_CGROUPS_END,
+};
+
+// Records come from the iterators and from the ring, and all start like this.
+struct gt_header {
+  __u16 type;
+  __u16 size;
+  __u32 pid;    // In the reader's namespace.
+  __u64 start;  // Of the process, in nanoseconds since boot.
+};
+
+struct gt_thread_id {
+  __u64 id;
+  __u64 start;
+};
+
+struct gt_thread_record {
+  struct gt_header header;
+  struct gt_thread_id thread;
+  // CPU, voluntary and involuntary switches, run-queue wait, bytes read and written.
+  __u64 totals[6];
+  __u64 released[3];
+  __u8 known;  // A bit for each of `totals`.
+  __u8 leads;
+};
+
+struct gt_process_record {
+  struct gt_header header;
+  __u64 cgroups;
+  __u64 image;
+  __u64 code_pages;
+  __s64 rss_pages;  // Negative if it has no memory any more.
+  __u32 host_pid;
+  __u32 uid;
+  __u32 threads;
+  __u32 network_namespace;
+  __u32 file_slots;
+  __u8 marks;
+  __u8 exited;
+  char comm[16];
+};
+
+// A tally is a syscall's id, which is its number plus 1, over its count. Id 0 is "other".
+#define GT_TALLY_SHIFT 48
+
+struct gt_calls_head {
+  struct gt_header header;
+  struct gt_thread_id thread;
+  __u64 epoch;
+  __u64 ioctls;
+  __u64 last_ioctl;
+  __u64 requests;
+  __u64 request_ns;
+  __u32 file_events;
+  __u32 last_tally;
+};
+
+struct gt_calls_record {
+  struct gt_calls_head head;
+  __u64 tallies[GT_TALLIES];  // Sent only as far as `last_tally`.
+};
+
+struct gt_waits_record {
+  struct gt_header header;
+  struct gt_thread_id thread;
+  __u64 epoch;
+  __u64 total_ns;
+  __u32 buckets[GT_WAIT_BUCKETS];
+};
+
+struct gt_file_record {
+  struct gt_header header;
+  __u32 fd;
+  __u32 device;  // Of a GPU; 0 for a listening socket.
+  __u64 inode;
+  __u32 queue;
+  __u32 limit;
+};
+
+// One step of the path in one hierarchy. `header.start` holds the key of the set of cgroups.
+struct gt_cgroup_record {
+  struct gt_header header;
+  __u32 hierarchy;
+  __u32 level;
+  char name[GT_NAME_SIZE];  // Sent only as far as its end.
+};
+
+// NOLINTEND(modernize-*, readability-identifier-naming)

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Which cgroups a task is in. The paths are sent from here, once for each set of cgroups, because
+// by the next poll a short job and its cgroup may both be gone.
+#pragma once
+
+#include "state.h"
+
+#define MAX_PATH_STEPS 160
+
+// The kernel has one css_set for each combination of cgroups. Its address alone could be reused,
+// so the serial numbers of its cgroups are mixed in.
+static __always_inline __u64 cgroups_key(struct task_struct* task) {
+  struct css_set* set = task->cgroups;
+  __u64 key = 0;
+  bpf_core_read(&key, sizeof key, &task->cgroups);
+  key = scramble(key ^ set->dfl_cgrp->self.serial_nr);
+  // Spelled out, because each index is relocated, and the number of controllers varies.
+#define MIX(i) \
+  if (bpf_core_field_exists(set->subsys[i])) key = scramble(key ^ set->subsys[i]->serial_nr)
+#define MIX_FOUR(i) \
+  MIX(i);           \
+  MIX(i + 1);       \
+  MIX(i + 2);       \
+  MIX(i + 3)
+  MIX_FOUR(0);
+  MIX_FOUR(4);
+  MIX_FOUR(8);
+  MIX_FOUR(12);
+  return key;
+}
+
+// Sends one cgroup's name, and gives its parent, or 0 at the root, or 1 if the ring is full.
+// Global, so that the verifier checks it once and not for every turn of the loop.
+__noinline __u64 send_cgroup_name(__u64 key, __u64 address) {
+  const struct cgroup* cgroup = (void*)address;
+  struct gt_cgroup_record record = {.header = {.type = GT_CGROUP_NAME, .start = key}};
+  record.hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
+  record.level = BPF_CORE_READ(cgroup, level);
+  if (record.level == 0) return 0;
+  long length =
+      bpf_probe_read_kernel_str(record.name, sizeof record.name, BPF_CORE_READ(cgroup, kn, name));
+  if (length <= 0 || length > GT_NAME_SIZE) return 1;
+  const __u32 size = __builtin_offsetof(struct gt_cgroup_record, name) + length;
+  record.header.size = size;
+  if (!send(0, &record, size)) return 1;
+  return (__u64)BPF_CORE_READ(cgroup, self.parent, cgroup);
+}
+
+__noinline int send_cgroups(__u64 key, __u64 address) {
+  const struct css_set* set = (void*)address;
+  const char* head = (char*)set + bpf_core_field_offset(set->cgrp_links);
+  const struct list_head* link = (void*)head;
+  __u64 cgroup = 0;
+  for (int step = 0; step < MAX_PATH_STEPS; step++) {
+    if (!cgroup) {
+      link = BPF_CORE_READ(link, next);
+      if (!link || (char*)link == head) break;
+      const struct cgrp_cset_link* entry =
+          (void*)((char*)link - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link));
+      cgroup = (__u64)BPF_CORE_READ(entry, cgrp);
+    }
+    cgroup = send_cgroup_name(key, cgroup);
+    if (cgroup == 1) return 0;
+  }
+  struct gt_header end = {.type = GT_CGROUPS_END, .size = sizeof end, .start = key};
+  if (!send(0, &end, sizeof end)) return 0;
+  const struct gt_cgroups pending = {.last_pass = shared.pass};
+  if (bpf_map_update_elem(&gt_cgroups, &key, &pending, BPF_NOEXIST) &&
+      !bpf_map_lookup_elem(&gt_cgroups, &key)) {
+    count_dropped();
+  }
+  return 0;
+}
+
+// Makes sure that user space learns the paths behind `key`, and says whether they may be watched.
+static __always_inline bool introduce_cgroups(struct task_struct* task, __u64 key) {
+  struct gt_cgroups* known = bpf_map_lookup_elem(&gt_cgroups, &key);
+  if (!known) {
+    send_cgroups(key, (__u64)BPF_CORE_READ(task, cgroups));
+    return true;
+  }
+  if (known->last_pass != shared.pass) known->last_pass = shared.pass;
+  return !known->unwatched;
+}
+
+static __always_inline void update_watch_mark(struct task_struct* task, __u64 key) {
+  if (introduce_cgroups(task, key) && config.watching) {
+    set_marks(task->tgid, GT_WATCHED);
+  } else {
+    clear_marks(task->tgid, GT_WATCHED);
+  }
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// All of the programs, as one object, so that they share their maps.
+
+#include "iterators.h"
+#include "lifetime.h"
+#include "scheduler.h"
+#include "syscalls.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The iterators: one pass over all tasks for each poll, and a look at descriptors on demand.
+// Each comes in two forms. Beside the hooks it reports only covered processes. Alone it reports
+// all of them, and uses nothing that Linux 5.10 lacks.
+#pragma once
+
+#include "cgroups.h"
+#include "files.h"
+#include "records.h"
+
+static __noinline void send_probe(struct seq_file* seq, struct task_struct* task,
+                                  const struct gt_header* header, __u32 fd) {
+  struct gt_file_record record = {.header = typed(*header, GT_FILE, sizeof record), .fd = fd};
+  if (describe_file(file_of(task, fd), &record)) bpf_seq_write(seq, &record, sizeof record);
+}
+
+static __always_inline void send_probes(struct seq_file* seq, struct task_struct* task,
+                                        const struct gt_header* header) {
+  const __u32 tgid = task->tgid;
+  const struct gt_probes* probes = bpf_map_lookup_elem(&gt_probes, &tgid);
+  if (!probes) return;
+  for (__u32 i = 0; i < GT_MAX_PROBES && i < probes->count; i++)
+    send_probe(seq, task, header, probes->fds[i]);
+}
+
+// The leader speaks for its process. Once it has exited, every thread that still can does.
+static __always_inline bool speaks_for_process(struct task_struct* task) {
+  struct task_struct* leader = task->group_leader;
+  if (leader->mm || task->signal->live.counter == 0) return task->pid == task->tgid;
+  return task->mm != 0;
+}
+
+static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
+  struct seq_file* seq = context->meta->seq;
+  struct task_struct* task = context->task;
+  if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
+  const __u32 tgid = task->tgid;
+  const bool dead = task->signal->live.counter == 0;
+  if (hooked && dead && !marks_of(tgid)) return 0;  // If it was covered, the exit hook has spoken.
+
+  __u64 cgroups = 0;
+  __u32 pid = 0;
+  if (!hooked || config.watching || marks_of(tgid)) pid = visible_pid(task);
+  const bool speaks = pid && speaks_for_process(task);
+  if (speaks) {
+    cgroups = cgroups_key(task);
+    if (hooked && !dead) {
+      update_watch_mark(task, cgroups);
+    } else {
+      introduce_cgroups(task, cgroups);
+    }
+  }
+  if (hooked && !marks_of(tgid)) {
+    // If it is covered again, its counts must start from 0.
+    if (task->flags & PF_EXITING) return 0;
+    if (bpf_task_storage_get(&gt_calls, task, 0, 0)) bpf_task_storage_delete(&gt_calls, task);
+    if (config.histogram) bpf_task_storage_delete(&gt_waits, task);
+    return 0;
+  }
+  if (!pid) return 0;
+
+  const struct gt_header header = header_of(task, pid);
+  send_thread(seq, task, header, GT_THREAD_LISTED);
+  if (hooked) {
+    struct calls_state* state = bpf_task_storage_get(&gt_calls, task, 0, 0);
+    if (state) send_calls(seq, task, header, state);
+    send_waits(seq, task, header);
+  }
+  if (speaks) {
+    send_process(seq, task, header, cgroups);
+    send_probes(seq, task, &header);
+  }
+  return 0;
+}
+
+static __always_inline int list_file(struct bpf_iter__task_file* context, const bool hooked) {
+  struct task_struct* task = context->task;
+  struct file* file = context->file;
+  if (!task || !file) return 0;
+  const __u32 type = file->f_inode->i_mode & S_IFMT;
+  if (type != S_IFCHR && (type != S_IFSOCK || (hooked && !marks_of(task->tgid)))) return 0;
+  struct gt_file_record record = {.fd = context->fd};
+  if (!describe_file(file, &record)) return 0;
+  const __u32 pid = visible_pid(task);
+  if (!pid) return 0;
+  if (hooked && record.device) set_marks(task->tgid, GT_HOLDER);
+  record.header = typed(header_of(task, pid), GT_FILE, sizeof record);
+  bpf_seq_write(context->meta->seq, &record, sizeof record);
+  return 0;
+}
+
+SEC("iter/task")
+int gt_tasks(struct bpf_iter__task* context) {
+  return list_task(context, true);
+}
+
+SEC("iter/task_file")
+int gt_files(struct bpf_iter__task_file* context) {
+  return list_file(context, true);
+}
+
+SEC("iter/task")
+int gt_tasks_alone(struct bpf_iter__task* context) {
+  return list_task(context, false);
+}
+
+SEC("iter/task_file")
+int gt_files_alone(struct bpf_iter__task_file* context) {
+  return list_file(context, false);
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+#include "bpf/cgroup_sets.hpp"
+
+namespace gputally::bpf {
+
+/// Inside the kernel a device number is its major above this many bits of minor.
+constexpr unsigned kMinorBits = 20;
+
+/// A record as its type. What was not sent is 0.
+template <typename Record>
+Record decode(std::string_view bytes) {
+  Record record{};
+  std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof record));
+  return record;
+}
+
+inline ProcessKey key_of(const gt_header& header) {
+  return {header.pid, Nanos(static_cast<std::int64_t>(header.start))};
+}
+
+void add_file(const gt_file_record& record, Process& process);
+
+/// Applies one poll's records to the host's processes.
+class RecordReader {
+ public:
+  RecordReader(Host& host, CgroupSets& cgroups, Nanos now, std::uint32_t pass)
+      : host_(host), cgroups_(cgroups), now_(now), pass_(pass) {}
+
+  void read(std::string_view record);
+
+ private:
+  Process& process_of(const gt_header& header);
+  void read_thread(const gt_thread_record& record);
+  void read_process(const gt_process_record& record);
+  void read_calls(std::string_view bytes);
+  void read_waits(const gt_waits_record& record);
+
+  Host& host_;
+  CgroupSets& cgroups_;
+  Nanos now_;
+  std::uint32_t pass_;
+  Process* last_ = nullptr;  ///< Records of one process mostly come together.
+};
+
+}  // namespace gputally::bpf

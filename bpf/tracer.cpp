@@ -1,0 +1,120 @@
+#include "bpf/tracer.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "bpf/record_reader.hpp"
+
+namespace gputally::bpf {
+namespace {
+
+/// A request that is unanswered for this long has its socket checked: close is not the only way to
+/// lose a descriptor.
+constexpr std::chrono::seconds kCheckRequestAfter{5};
+
+}  // namespace
+
+Tracer::Tracer(Host& host, std::unique_ptr<Programs> programs, const gt_config& config, bool hooks)
+    : host_(host),
+      programs_(std::move(programs)),
+      hooks_(hooks),
+      requests_(hooks && config.requests != 0),
+      histogram_(hooks && config.histogram != 0),
+      ring_(programs_->map("gt_ring")),
+      cgroups_(host, programs_->map("gt_cgroups")),
+      files_(host, *programs_, hooks) {}
+
+bool Tracer::settle(Process& process, Nanos now) {
+  Process::Traced& traced = process.traced;
+  if (!traced.has_cgroups) {
+    const auto& cgroups = cgroups_.find(traced.cgroup_key);
+    traced.has_cgroups = cgroups != nullptr;
+    if (cgroups) process.describe(process.cgroups, cgroups);
+  }
+  // A process that only a hook has reported so far has threads that are yet to be seen.
+  process.current = traced.passed == now || (hooks_ && process.exited);
+  if (traced.reported == now || process.exited) process.threads.finish(now, process.readings);
+  if (traced.reported == now) return true;
+  // One that has exited stays until its threads' last totals have come.
+  return process.exited && hooks_ && !process.threads.empty();
+}
+
+void Tracer::count_requests(Nanos now) {
+  const HashMap<std::uint64_t, gt_request> requests(programs_->map("gt_requests"));
+  const auto pending = requests.entries();
+  if (pending.empty()) return;
+  std::unordered_map<std::uint32_t, Process*> live;
+  for (auto& [key, process] : host_.processes) {
+    if (process.current && !process.exited) live[key.pid] = &process;
+  }
+  for (const auto& [inode, request] : pending) {
+    const Nanos age = now - Nanos(static_cast<std::int64_t>(request.since));
+    const auto reader = live.find(request.pid);
+    // A request from after the pass began may be of a process that the pass did not see.
+    bool gone = reader == live.end() && age > Nanos{};
+    if (!gone && age > kCheckRequestAfter) {
+      const auto socket =
+          host_.proc->status(std::to_string(request.pid) + "/fd/" + std::to_string(request.fd));
+      gone = socket ? socket->inode != inode : socket.error().vanished();
+    }
+    if (gone) {
+      requests.erase(inode);
+    } else if (reader != live.end()) {
+      ++reader->second->traced.inflight;
+    }
+  }
+}
+
+void Tracer::write_hook_counts(Process& process) const {
+  Readings& readings = process.readings;
+  const HookCounts& counts = process.hooks;
+  readings.set(metric("ioctls_total"), counts.ioctls);
+  if (histogram_) readings.set(metric("runqueue_traced_seconds_total"), counts.wait_ns);
+  const std::int64_t inflight = std::exchange(process.traced.inflight, 0);
+  const bool serves = !process.listeners.empty() || counts.requests > 0 || inflight > 0 ||
+                      readings.get(metric("requests_total"));
+  if (!requests_ || !serves) return;
+  readings.set(metric("requests_total"), counts.requests);
+  readings.set(metric("request_seconds_total"), counts.request_ns);
+  readings.set(metric("inflight_requests"), inflight);
+}
+
+std::int64_t Tracer::read(const Snapshot& snapshot) {
+  const Nanos now = snapshot.time;
+  const std::uint32_t pass = ++programs_->shared().pass;
+  const std::vector<std::uint32_t> listed = listed_pids(snapshot);
+  if (hooks_) {
+    for (const std::uint32_t pid : listed) {
+      if (pid != host_.self) programs_->mark(pid, GT_HOLDER);
+    }
+  }
+  host_.begin_pass();
+  files_.before_pass(now);
+
+  // The ring comes last: whatever has left the list of tasks by then has sent its exit.
+  RecordReader reader(host_, cgroups_, now, pass);
+  const RecordSink sink = [&](std::string_view record) { reader.read(record); };
+  programs_->list_tasks(sink);
+  std::int64_t lost = ring_.drain(sink);
+
+  for (auto place = host_.processes.begin(); place != host_.processes.end();) {
+    Process& process = place->second;
+    process.listed = std::ranges::binary_search(listed, process.key.pid);
+    const bool keep = settle(process, now);
+    if (!keep || process.exited) files_.forget(process);
+    place = keep || !hooks_ ? std::next(place) : host_.processes.erase(place);
+  }
+  if (!hooks_) host_.retire_missing();
+  files_.after_pass(now);
+  if (requests_) count_requests(now);
+  if (hooks_) {
+    for (auto& [key, process] : host_.processes) write_hook_counts(process);
+  }
+  cgroups_.forget_unused(pass);
+
+  const std::uint64_t dropped = std::atomic_ref(programs_->shared().dropped);
+  lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
+  return lost;
+}
+
+}  // namespace gputally::bpf

@@ -1,0 +1,54 @@
+# How the project's targets are made.
+
+function(gputally_warnings target)
+  if(MSVC)
+    target_compile_options(${target} PRIVATE /W3 /utf-8)
+    return()
+  endif()
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
+    # GCC 12 reports these of correct uses of std::string and std::optional.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+    $<$<BOOL:${GPUTALLY_WERROR}>:-Werror>)
+endfunction()
+
+# gputally_library(<target> <folder> SOURCES <file>... [USES <target>...])
+#
+# A library of one folder. Its include path has a link to that folder alone, so an include of a
+# folder that it does not list under USES fails to compile.
+function(gputally_library target folder)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "SOURCES;USES")
+  list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/${folder}/)
+  add_library(${target} STATIC ${ARG_SOURCES})
+  target_link_libraries(${target} PUBLIC ${ARG_USES})
+  gputally_warnings(${target})
+
+  set(view ${PROJECT_BINARY_DIR}/include/${target})
+  get_filename_component(parent ${view}/${folder} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} RESULT failure SYMBOLIC)
+  if(failure)
+    set(view ${PROJECT_SOURCE_DIR})
+  endif()
+  target_include_directories(${target} PUBLIC ${view})
+endfunction()
+
+# Gives <target> the header "embedded/<name>.hpp", whose <name>() returns the bytes of <file>.
+function(gputally_embed target name file)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  file(CONFIGURE OUTPUT ${folder}/${name}.hpp @ONLY CONTENT [[
+#pragma once
+#include <string_view>
+namespace gputally::embedded {
+std::string_view @name@();
+}
+]])
+  add_custom_command(
+    OUTPUT ${folder}/${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DINPUT=${file} -DOUTPUT=${folder}/${name}.cpp
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    DEPENDS ${file} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    VERBATIM)
+  target_sources(${target} PRIVATE ${folder}/${name}.cpp)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

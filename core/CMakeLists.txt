@@ -1,0 +1,29 @@
+gputally_library(gputally_support core/support
+  SOURCES directory.cpp text.cpp worker.cpp
+  USES Threads::Threads)
+
+gputally_library(gputally_model core/model
+  SOURCES charts.cpp kinds.cpp report.cpp
+  USES gputally_support)
+
+gputally_library(gputally_engine core/engine
+  SOURCES account.cpp client_use.cpp device_book.cpp engine.cpp holding.cpp ledger.cpp meter.cpp
+          owner_book.cpp process_book.cpp syscall_account.cpp usage.cpp
+  USES gputally_model)
+
+gputally_library(gputally_identity core/identity
+  SOURCES cgroup_path.cpp frameworks.cpp owner.cpp runtime_files.cpp
+  USES gputally_model nlohmann_json::nlohmann_json)
+gputally_embed(gputally_identity frameworks_table ${CMAKE_CURRENT_SOURCE_DIR}/identity/frameworks.txt)
+
+gputally_library(gputally_nvml core/nvml
+  SOURCES device_reader.cpp library_posix.cpp nvml_source.cpp process_list.cpp session.cpp
+          use_sampler.cpp
+  USES gputally_model ${CMAKE_DL_LIBS})
+
+gputally_library(gputally_linux core/linux
+  SOURCES cgroup_source.cpp detail_reader.cpp devices_source.cpp drm_clients.cpp drm_files.cpp
+          drm_source.cpp fdinfo.cpp gpu_finder.cpp gpu_nodes.cpp holders_source.cpp host.cpp
+          identity_source.cpp listener_table.cpp membership.cpp name_cache.cpp name_files.cpp
+          net_source.cpp pci_names.cpp proc_files.cpp proc_source.cpp thread_totals.cpp
+  USES gputally_identity)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/engine/holding.hpp"
+
+namespace gputally {
+
+/// Keeps the `device`, `device_xid` and `engine` rows.
+class DeviceBook {
+ public:
+  void observe(const Snapshot& snapshot, const std::vector<ClientUse>& uses, Nanos elapsed,
+               double active_percent);
+  void report(std::vector<Row>& rows);
+
+ private:
+  /// A time-weighted mean over the snapshots of one report.
+  class Mean {
+   public:
+    void add(std::optional<double> value, Nanos elapsed);
+    /// Absent if the latest snapshot had no value.
+    [[nodiscard]] std::optional<double> get() const;
+
+   private:
+    double sum_ = 0;
+    double weight_ = 0;
+    bool current_ = false;
+  };
+
+  struct Device {
+    DeviceSample sample;
+    bool present = false;
+    bool has_had_measured_clients = false;
+    bool uses_own_utilization = false;
+    Meter meter;
+    Account account{Account::Start::AtReading};
+    Holding clients;
+    Mean own_utilization;
+    Mean own_encoder;
+    Mean own_decoder;
+    std::optional<Nanos> idle_for;
+    Nanos missing_for{};
+  };
+
+  static void post_clients(Device& device, const std::vector<ClientUse>& uses, bool sees_all);
+  static void judge(Device& device, Nanos elapsed, double active_percent);
+  static void write(const Device& device, std::vector<Row>& rows);
+
+  std::map<std::string, Device> devices_;
+};
+
+}  // namespace gputally

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "core/engine/admission.hpp"
+#include "core/engine/rules.hpp"
+
+namespace gputally {
+
+/// Keeps the `owner`, `owner_gpu` and `owner_syscall` rows.
+class OwnerBook {
+ public:
+  explicit OwnerBook(const Rules& rules) : rules_(rules) {}
+
+  /// Counts a process toward its owner, and gives the owner's usage.
+  Usage& post(const ProcessSample& process, const Posting& posting);
+  /// Counts a group toward its owner. `changes` gets what it added.
+  void post(const GroupSample& group, Changes& changes);
+  void end_sample(Nanos elapsed);
+  void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
+
+ private:
+  struct Group {
+    Meter meter;
+    bool seen = false;
+  };
+
+  /// The members of an owner in one snapshot.
+  struct Members {
+    std::int64_t live = 0;
+    bool any = false;
+    bool holds_gpu = false;
+    bool used_gpu_and_ended = false;
+    std::tuple<bool, bool, Nanos> spokesman_rank;
+  };
+
+  struct Verdicts {
+    std::optional<bool> pressured;
+    std::optional<bool> starved;
+  };
+
+  struct State : Candidate {
+    explicit State(std::uint64_t order) : Candidate(Account::Start::AtZero, order) {}
+
+    std::shared_ptr<const Identity> spokesman;  ///< The member that the labels come from.
+    std::string framework;
+    int framework_rank = 0;
+    Members members;
+    std::int64_t live = 0;
+    Nanos empty_for{};
+    std::unordered_map<std::string, Group> groups;
+    bool was_pressed = false;
+    bool was_queueing = false;
+    Verdicts verdicts;
+  };
+
+  void judge(State& state) const;
+  void write(const Identity& labels, Usage& usage, Verdicts verdicts,
+             const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
+
+  Rules rules_;
+  std::unordered_map<std::string, State> owners_;
+  Usage other_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace gputally

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/linux/process.hpp"
+#include "core/support/directory.hpp"
+
+// The listening TCP sockets of a network namespace, for when eBPF does not read them. Neither way
+// walks the established connections.
+
+namespace gputally {
+
+/// Those of gputally's own namespace, from sock_diag.
+Result<std::vector<Listener>> own_listeners();
+
+/// Those of the namespace of a process, from `net/tcp` and `net/tcp6`, which have no limits.
+std::vector<Listener> listeners_of(const Directory& proc, std::uint32_t pid);
+
+}  // namespace gputally

@@ -1,0 +1,27 @@
+#include "core/linux/pci_names.hpp"
+
+#include "core/support/text.hpp"
+
+namespace gputally {
+
+PciNames find_pci_names(std::string_view database, std::uint16_t vendor, std::uint16_t device) {
+  const std::string vendor_line = hex(vendor, 4) + "  ";
+  const std::string device_line = '\t' + hex(device, 4) + "  ";
+  PciNames names;
+  while (!database.empty() && names.model.empty()) {
+    std::string_view line = take_until(database, '\n');
+    if (names.vendor.empty()) {
+      if (strip_prefix(line, vendor_line)) names.vendor = trim(line);
+    } else if (strip_prefix(line, device_line)) {
+      names.model = trim(line);
+    } else if (!line.empty() && line.front() != '\t' && line.front() != '#') {
+      break;
+    }
+  }
+  if (vendor == 0x10DE) names.vendor = "nvidia";
+  if (vendor == 0x1002 || vendor == 0x1022) names.vendor = "amd";
+  if (vendor == 0x8086) names.vendor = "intel";
+  return names;
+}
+
+}  // namespace gputally

@@ -1,0 +1,247 @@
+#pragma once
+
+#include <array>
+#include <stdexcept>
+
+#include "core/model/metric.hpp"
+
+namespace gputally {
+
+/// The values of the State metrics, in the order of their words.
+enum class Workload : std::uint8_t { GpuOnset, GpuHeld, NoGpu };
+enum class Activity : std::uint8_t { Active, Idle, Unknown };
+enum class Status : std::uint8_t { Ok, Absent, Denied, Stalled, Failed };
+
+namespace catalogue {
+
+inline constexpr std::array<std::string_view, 3> kWorkloads{"gpu-onset", "gpu-held", "no-gpu"};
+inline constexpr std::array<std::string_view, 3> kActivities{"active", "idle", "unknown"};
+inline constexpr std::array<std::string_view, 5> kStatuses{"ok", "absent", "denied", "stalled",
+                                                           "failed"};
+
+constexpr Kinds kHidden = 0;
+constexpr Kinds kDevice = only(Kind::Device);
+constexpr Kinds kXid = only(Kind::DeviceXid);
+constexpr Kinds kEngine = only(Kind::Engine);
+constexpr Kinds kOwner = only(Kind::Owner);
+constexpr Kinds kOwnerGpu = only(Kind::OwnerGpu);
+constexpr Kinds kSource = only(Kind::Source);
+constexpr Kinds kUsage = only(Kind::Process) | kOwner;
+constexpr Kinds kHolding = only(Kind::ProcessGpu) | kOwnerGpu;
+constexpr Kinds kSyscall = only(Kind::ProcessSyscall) | only(Kind::OwnerSyscall);
+
+using enum Type;
+using enum Unit;
+using enum Steps;
+using enum Rollup;
+
+// Names, types and steps are public: agents and databases have stored them.
+// clang-format off
+inline constexpr auto kMetrics = std::to_array<MetricInfo>({
+  // GPU use
+  {.name = "up", .kinds = kDevice, .type = Flag, .chart = "state",
+   .help = "The GPU answers. 0 once the driver has lost it."},
+  {.name = "suspended", .kinds = kDevice, .type = Flag, .chart = "state",
+   .help = "The GPU is runtime-suspended, and is left asleep."},
+  {.name = "holders", .kinds = kDevice, .unit = Count, .chart = "holders",
+   .help = "Processes that hold the GPU."},
+  {.name = "activity", .kinds = kHolding, .type = State, .words = kActivities, .chart = "activity",
+   .help = "Measured use in this interval. `unknown` where it cannot be measured."},
+  {.name = "utilization_percent", .kinds = kDevice | kEngine | kHolding, .unit = Percent, .steps = Milli, .chart = "utilization",
+   .help = "Busy share of the busiest engine, after adding the processes on each."},
+  {.name = "encoder_percent", .kinds = kDevice, .unit = Percent, .steps = Milli, .chart = "utilization",
+   .help = "Busy share of the busiest video encoder."},
+  {.name = "decoder_percent", .kinds = kDevice, .unit = Percent, .steps = Milli, .chart = "utilization",
+   .help = "Busy share of the busiest video decoder."},
+  {.name = "idle_seconds", .kinds = kDevice | kHolding, .unit = Seconds, .steps = Nano, .chart = "idle",
+   .help = "Unbroken time measured as idle. Any use resets it."},
+  {.name = "held_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
+   .help = "Time for which the owner held the GPU."},
+  {.name = "busy_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
+   .help = "The part of the held time that was `active`."},
+  {.name = "idle_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
+   .help = "The part of the held time that was `idle`."},
+  {.name = "engine_time_seconds", .kinds = kEngine | only(Kind::ProcessEngine), .type = Counter, .unit = Seconds, .steps = Nano, .chart = "engine_time",
+   .help = "Time for which the engine was busy."},
+  {.name = "memory_total_bytes", .kinds = kDevice, .unit = Bytes, .chart = "gpu_memory",
+   .help = "Size of the device's own memory."},
+  {.name = "memory_dedicated_bytes", .kinds = kDevice | kHolding, .unit = Bytes, .chart = "gpu_memory",
+   .help = "Memory in use on the device."},
+  {.name = "memory_shared_bytes", .kinds = kDevice | kHolding, .unit = Bytes, .chart = "gpu_memory",
+   .help = "System memory in use by the device."},
+
+  // GPU health
+  {.name = "temperature_celsius", .kinds = kDevice, .unit = Celsius, .steps = Milli, .chart = "temperature",
+   .help = "Temperature of the GPU core."},
+  {.name = "power_watts", .kinds = kDevice, .type = Rate, .unit = Watts, .steps = Micro, .of = "energy_joules_total", .chart = "power",
+   .help = "Power draw, as the device gives it or else from its energy counter."},
+  {.name = "power_limit_watts", .kinds = kDevice, .unit = Watts, .steps = Micro, .chart = "power",
+   .help = "The power limit in force."},
+  {.name = "energy_joules_total", .kinds = kDevice, .type = Counter, .unit = Joules, .steps = Micro,
+   .help = "Energy used."},
+  {.name = "clock_core_hertz", .kinds = kDevice, .unit = Hertz, .chart = "clocks",
+   .help = "Core clock."},
+  {.name = "clock_memory_hertz", .kinds = kDevice, .unit = Hertz, .chart = "clocks",
+   .help = "Memory clock."},
+  {.name = "throttle_power", .kinds = kDevice, .type = Flag, .chart = "throttle",
+   .help = "The power limit holds the clocks down."},
+  {.name = "throttle_thermal", .kinds = kDevice, .type = Flag, .chart = "throttle",
+   .help = "Heat holds the clocks down."},
+  {.name = "throttle_hardware", .kinds = kDevice, .type = Flag, .chart = "throttle",
+   .help = "A hardware slowdown or the power brake holds the clocks down."},
+  {.name = "throttle_setting", .kinds = kDevice, .type = Flag, .chart = "throttle",
+   .help = "Application clocks, sync boost or the display setting hold the clocks down."},
+  {.name = "ecc_corrected_total", .kinds = kDevice, .type = Counter, .unit = Count, .chart = "errors",
+   .help = "Memory errors that ECC corrected."},
+  {.name = "ecc_uncorrected_total", .kinds = kDevice, .type = Counter, .unit = Count, .chart = "errors",
+   .help = "Memory errors that ECC could not correct."},
+  {.name = "xids_total", .kinds = kDevice | kXid, .type = Tally, .unit = Count, .chart = "errors",
+   .help = "NVIDIA XID errors since gputally started."},
+  {.name = "last_xid_unix_seconds", .kinds = kXid, .unit = Count,
+   .help = "When this XID was last seen."},
+
+  // Holding
+  {.name = "processes", .kinds = kOwner, .unit = Count, .chart = "tasks",
+   .help = "Live covered processes."},
+  {.name = "workload", .kinds = kUsage, .type = State, .rollup = Min, .words = kWorkloads, .chart = "workload",
+   .help = "Whether a GPU is held, and whether its driver was called lately."},
+  {.name = "ioctls_total", .kinds = kUsage, .type = Tally, .unit = Count, .chart = "ioctls",
+   .help = "ioctl calls on GPU devices."},
+  {.name = "ioctl_count", .kinds = only(Kind::Process), .type = Delta, .unit = Count, .of = "ioctls_total", .chart = "ioctl_count",
+   .help = "ioctl calls on GPU devices in this interval."},
+  {.name = "since_last_gpu_ioctl_ms", .kinds = only(Kind::Process), .unit = Milliseconds, .rollup = Min, .chart = "last_ioctl",
+   .help = "Time since the last of them."},
+  {.name = "cpu_starved", .kinds = kOwner, .type = Flag, .rollup = Max, .chart = "starvation",
+   .help = "Holds a GPU, uses little of it, and waits for CPU."},
+
+  // Usage
+  {.name = "cpu_seconds_total", .kinds = kUsage, .type = Counter, .unit = Seconds, .steps = Nano,
+   .help = "CPU time, user and system."},
+  {.name = "cpu_cores", .kinds = kUsage, .type = Rate, .steps = Nano, .of = "cpu_seconds_total", .chart = "cpu",
+   .help = "CPU time per second."},
+  {.name = "runqueue_seconds_total", .kinds = kUsage, .type = Counter, .unit = Seconds, .steps = Nano,
+   .help = "Time that threads waited for a CPU."},
+  {.name = "runqueue_s", .kinds = kUsage, .type = Rate, .steps = Nano, .of = "runqueue_seconds_total", .chart = "runqueue",
+   .help = "That wait per second: the mean number of threads waiting."},
+  {.name = "runqueue_traced_seconds_total", .kinds = kUsage, .type = Tally, .unit = Seconds, .steps = Nano,
+   .help = "The same wait, timed by the scheduler hooks of `--runqueue-histogram`."},
+  {.name = "runqueue_traced_s", .kinds = kUsage, .type = Rate, .steps = Nano, .of = "runqueue_traced_seconds_total", .chart = "runqueue",
+   .help = "That wait per second."},
+  {.name = "runqueue_p50_seconds", .kinds = kUsage, .unit = Seconds, .steps = Nano, .chart = "runqueue_latency",
+   .help = "Median wait for a CPU in this interval, with `--runqueue-histogram`."},
+  {.name = "runqueue_p95_seconds", .kinds = kUsage, .unit = Seconds, .steps = Nano, .chart = "runqueue_latency",
+   .help = "Its 95th percentile."},
+  {.name = "runqueue_p99_seconds", .kinds = kUsage, .unit = Seconds, .steps = Nano, .chart = "runqueue_latency",
+   .help = "Its 99th percentile."},
+  {.name = "rss_bytes", .kinds = kUsage, .unit = Bytes, .chart = "memory",
+   .help = "Resident memory. Pages that processes share count in each."},
+  {.name = "threads", .kinds = kUsage, .unit = Count, .chart = "tasks",
+   .help = "Threads."},
+  {.name = "ctx_voluntary_total", .kinds = kUsage, .type = Counter, .unit = Count,
+   .help = "Times that a thread gave up its CPU."},
+  {.name = "ctx_voluntary_s", .kinds = kUsage, .type = Rate, .of = "ctx_voluntary_total", .chart = "switches",
+   .help = "Those per second."},
+  {.name = "ctx_involuntary_total", .kinds = kUsage, .type = Counter, .unit = Count,
+   .help = "Times that a thread was preempted."},
+  {.name = "ctx_involuntary_s", .kinds = kUsage, .type = Rate, .of = "ctx_involuntary_total", .chart = "switches",
+   .help = "Those per second."},
+  {.name = "read_bytes_total", .kinds = kUsage, .type = Counter, .unit = Bytes,
+   .help = "Bytes read from storage."},
+  {.name = "read_bytes_s", .kinds = kUsage, .type = Rate, .of = "read_bytes_total", .chart = "io",
+   .help = "Those per second."},
+  {.name = "write_bytes_total", .kinds = kUsage, .type = Counter, .unit = Bytes,
+   .help = "Bytes written to storage."},
+  {.name = "write_bytes_s", .kinds = kUsage, .type = Rate, .of = "write_bytes_total", .chart = "io",
+   .help = "Those per second."},
+  {.name = "network_rx_bytes_total", .kinds = kUsage, .type = Counter, .unit = Bytes,
+   .help = "Bytes received in a network namespace other than the host's. One process and its owner carry each namespace."},
+  {.name = "network_rx_bytes_s", .kinds = kUsage, .type = Rate, .of = "network_rx_bytes_total", .chart = "network",
+   .help = "Those per second."},
+  {.name = "network_tx_bytes_total", .kinds = kUsage, .type = Counter, .unit = Bytes,
+   .help = "Bytes sent there."},
+  {.name = "network_tx_bytes_s", .kinds = kUsage, .type = Rate, .of = "network_tx_bytes_total", .chart = "network",
+   .help = "Those per second."},
+
+  // The owner's cgroup
+  {.name = "cgroup_cpu_seconds_total", .kinds = kOwner, .type = Counter, .unit = Seconds, .steps = Nano,
+   .help = "CPU time of the owner's cgroup, covered or not."},
+  {.name = "cgroup_cpu_cores", .kinds = kOwner, .type = Rate, .steps = Nano, .of = "cgroup_cpu_seconds_total", .chart = "cpu",
+   .help = "That time per second."},
+  {.name = "memory_bytes", .kinds = kOwner, .unit = Bytes, .chart = "memory",
+   .help = "Memory charged to the cgroup, page cache included."},
+  {.name = "oom_kills", .kinds = kOwner, .unit = Count, .chart = "oom",
+   .help = "Processes that the OOM killer has ended in the cgroup's life."},
+  {.name = "oom_kills_total", .kinds = kOwner, .type = Counter, .unit = Count,
+   .help = "Those since the row began, across restarts of a container."},
+  {.name = "cpu_throttled_seconds_total", .kinds = kOwner, .type = Counter, .unit = Seconds, .steps = Nano, .rollup = Max,
+   .help = "Time held back by a CPU quota, the cgroup's own or a parent's."},
+  {.name = "cpu_throttled_fraction", .kinds = kOwner, .type = Rate, .steps = Nano, .of = "cpu_throttled_seconds_total", .chart = "cpu_throttling",
+   .help = "That time per second. It adds up over CPUs, so it can pass 1."},
+  {.name = "cpu_periods", .kinds = kHidden, .type = Counter, .rollup = Max,
+   .help = "Quota periods."},
+  {.name = "cpu_throttled_periods", .kinds = kHidden, .type = Counter, .rollup = Max,
+   .help = "Quota periods that ended throttled."},
+  {.name = "cpu_throttled_periods_fraction", .kinds = kOwner, .type = Ratio, .of = "cpu_throttled_periods", .per = "cpu_periods", .chart = "cpu_throttling",
+   .help = "Share of quota periods that ended throttled: 0 to 1."},
+  {.name = "cpu_pressure_avg10", .kinds = kOwner, .unit = Percent, .steps = Milli, .rollup = Max, .chart = "pressure",
+   .help = "Share of the last 10 s in which some task waited for CPU."},
+  {.name = "memory_pressure_avg10", .kinds = kOwner, .unit = Percent, .steps = Milli, .rollup = Max, .chart = "pressure",
+   .help = "The same for memory."},
+  {.name = "io_pressure_avg10", .kinds = kOwner, .unit = Percent, .steps = Milli, .rollup = Max, .chart = "pressure",
+   .help = "The same for I/O."},
+  {.name = "cpu_pressured", .kinds = kOwner, .type = Flag, .rollup = Max, .chart = "starvation",
+   .help = "CPU pressure or throttling was over its threshold in this report and the last."},
+
+  // Requests
+  {.name = "request_rate_estimate", .kinds = kOwner, .steps = Micro, .chart = "requests",
+   .help = "`sendto` calls per second, over `--sends-per-request`."},
+  {.name = "requests_total", .kinds = kOwner, .type = Tally, .unit = Count, .chart = "requests",
+   .help = "Request-then-reply turns on the server side of TCP connections."},
+  {.name = "requests_s", .kinds = kOwner, .type = Rate, .of = "requests_total", .chart = "requests",
+   .help = "Those per second."},
+  {.name = "request_seconds_total", .kinds = kOwner, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "request_time",
+   .help = "Time from each request's first read to its reply's first write."},
+  {.name = "inflight_requests", .kinds = kOwner, .unit = Count, .chart = "backlog",
+   .help = "Requests that were read and whose reply has not begun."},
+  {.name = "accept_queue", .kinds = kOwner, .unit = Count, .chart = "backlog",
+   .help = "Connections that wait to be accepted."},
+  {.name = "accept_queue_limit", .kinds = kOwner, .unit = Count, .chart = "backlog_limit",
+   .help = "The backlog that the listening sockets allow."},
+
+  // Syscalls
+  {.name = "calls_total", .kinds = kSyscall, .type = Tally, .unit = Count,
+   .help = "Calls made while covered."},
+  {.name = "rate_per_sec", .kinds = kSyscall, .type = Rate, .of = "calls_total", .chart = "calls",
+   .help = "Those per second."},
+
+  // gputally itself
+  {.name = "folded", .kinds = kUsage, .unit = Count, .chart = "folded",
+   .help = "On the row named `other`: how many processes or owners over the cap it sums."},
+  {.name = "status", .kinds = kSource, .type = State, .words = kStatuses, .chart = "status",
+   .help = "Whether the source works."},
+  {.name = "duration_seconds", .kinds = kSource, .unit = Seconds, .steps = Nano, .chart = "duration",
+   .help = "How long its last read took."},
+  {.name = "dropped_total", .kinds = kSource, .type = Tally, .unit = Count, .chart = "dropped",
+   .help = "Files, samples and events that it had to pass over: malformed, or with no room."},
+});
+// clang-format on
+
+}  // namespace catalogue
+
+constexpr Metric find_metric(std::string_view name) {
+  for (std::size_t i = 0; i < catalogue::kMetrics.size(); ++i) {
+    if (catalogue::kMetrics.at(i).name == name) return static_cast<Metric>(i);
+  }
+  throw std::invalid_argument("the catalogue has no such metric");
+}
+
+/// The metric of that name. A name that is not in the catalogue fails to compile.
+consteval Metric metric(std::string_view name) {
+  return find_metric(name);
+}
+
+constexpr const MetricInfo& info(Metric id) {
+  return catalogue::kMetrics.at(static_cast<std::size_t>(id));
+}
+
+}  // namespace gputally

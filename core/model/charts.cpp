@@ -1,0 +1,51 @@
+#include "core/model/charts.hpp"
+
+#include <array>
+
+namespace gputally {
+
+std::span<const ChartInfo> charts() {
+  static constexpr auto kCharts = std::to_array<ChartInfo>({
+      {"idle", "Unbroken idle time", "seconds"},
+      {"utilization", "GPU utilization", "percentage"},
+      {"activity", "GPU activity", "state", true},
+      {"gpu_memory", "GPU memory", "bytes"},
+      {"time", "GPU time held, busy and idle", "seconds/s"},
+      {"engine_time", "Engine busy time", "seconds/s"},
+      {"holders", "Processes holding the GPU", "processes"},
+      {"state", "GPU state", "state"},
+      {"temperature", "Temperature", "Celsius"},
+      {"power", "Power", "Watts"},
+      {"clocks", "Clocks", "Hz"},
+      {"throttle", "Reasons for lowered clocks", "state"},
+      {"errors", "GPU errors", "errors/s"},
+      {"starvation", "CPU starvation", "state"},
+      {"workload", "GPU workload", "state", true},
+      {"ioctls", "GPU ioctls", "calls/s"},
+      {"ioctl_count", "GPU ioctls in the interval", "calls"},
+      {"last_ioctl", "Time since the last GPU ioctl", "milliseconds"},
+      {"cpu", "CPU", "cores"},
+      {"runqueue", "Threads waiting for a CPU", "threads"},
+      {"runqueue_latency", "Wait for a CPU", "seconds"},
+      {"cpu_throttling", "CPU quota throttling", "fraction"},
+      {"pressure", "Pressure stalls", "percentage"},
+      {"memory", "Memory", "bytes"},
+      {"oom", "OOM kills", "processes"},
+      {"tasks", "Processes and threads", "tasks"},
+      {"switches", "Context switches", "switches/s", true},
+      {"io", "Storage I/O", "bytes/s"},
+      {"network", "Network traffic", "bytes/s"},
+      {"requests", "Requests", "requests/s"},
+      {"request_time", "Time to first reply, summed", "seconds/s"},
+      {"backlog", "Requests waiting", "requests"},
+      {"backlog_limit", "Accept queue limit", "connections"},
+      {"calls", "Syscalls", "calls/s", true},
+      {"folded", "Rows over the cap", "rows"},
+      {"status", "Source status", "state", true},
+      {"duration", "Time to read the source", "seconds"},
+      {"dropped", "Input passed over", "items/s"},
+  });
+  return kCharts;
+}
+
+}  // namespace gputally

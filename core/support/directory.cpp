@@ -1,0 +1,151 @@
+#include "core/support/directory.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include <array>
+#include <climits>
+#include <memory>
+
+#include "core/support/text.hpp"
+
+namespace gputally {
+namespace {
+
+constexpr int kReadFlags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+Descriptor open_resolving(const Descriptor& directory, const std::string& path, int flags,
+                          std::uint64_t resolve) {
+  open_how how{.flags = static_cast<std::uint64_t>(flags), .resolve = resolve};
+  return Descriptor(
+      static_cast<int>(::syscall(SYS_openat2, directory.get(), path.c_str(), &how, sizeof how)));
+}
+
+Result<std::string> read_all(const Descriptor& file, std::size_t limit, bool short_read_is_end) {
+  std::string text;
+  std::array<char, 8192> chunk;
+  while (true) {
+    const ssize_t got = ::read(file.get(), chunk.data(), chunk.size());
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) return Errno{errno};
+    const auto size = static_cast<std::size_t>(got);
+    if (text.size() + size > limit) return Errno{EFBIG};
+    text.append(chunk.data(), size);
+    if (size == 0 || (short_read_is_end && size < chunk.size())) return text;
+  }
+}
+
+}  // namespace
+
+Result<Directory> Directory::open(const std::string& path) {
+  Descriptor fd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!fd) return Errno{errno};
+  return Directory(std::move(fd));
+}
+
+Result<Descriptor> Directory::open_at(const std::string& path, int flags) const {
+  flags |= O_CLOEXEC;
+  Descriptor fd(::openat(fd_.get(), path.c_str(), flags));
+  if (fd) return fd;
+  const Errno error{errno};
+  // Sites move /var/lib/docker and the like with absolute links. Below a host root those point
+  // into the host's tree and not into ours.
+  if (error.code == ENOENT && path.starts_with("var/")) {
+    fd = open_resolving(fd_, path, flags, RESOLVE_IN_ROOT);
+    if (fd) return fd;
+  }
+  return error;
+}
+
+Result<Directory> Directory::below(const std::string& path) const {
+  auto fd = open_at(path, O_PATH | O_DIRECTORY);
+  if (!fd) return fd.error();
+  return Directory(std::move(*fd));
+}
+
+Result<Descriptor> Directory::open_file(const std::string& path) const {
+  return open_at(path, kReadFlags);
+}
+
+Result<std::string> Directory::read(const std::string& path, std::size_t limit) const {
+  const auto file = open_file(path);
+  return file ? read_all(*file, limit, false) : file.error();
+}
+
+Result<std::string> Directory::read_without_links(const std::string& path,
+                                                  std::size_t limit) const {
+  const Descriptor file = open_resolving(fd_, path, kReadFlags, RESOLVE_NO_SYMLINKS);
+  return file ? read_all(file, limit, false) : Errno{errno};
+}
+
+Result<std::string> Directory::read_record(const std::string& path) const {
+  const auto file = open_file(path);
+  return file ? read_all(*file, kSmallFile, true) : file.error();
+}
+
+Result<std::int64_t> Directory::read_number(const std::string& path) const {
+  const auto text = read_record(path);
+  if (!text) return text.error();
+  if (const auto number = parse_number<std::int64_t>(*text)) return *number;
+  return Errno{EBADMSG};
+}
+
+Result<std::string> Directory::read_link(const std::string& path) const {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = ::readlinkat(fd_.get(), path.c_str(), target.data(), target.size());
+  if (size < 0) return Errno{errno};
+  return std::string(target.data(), static_cast<std::size_t>(size));
+}
+
+Result<std::vector<std::string>> Directory::list(const std::string& path) const {
+  const auto fd = open_at(path, O_RDONLY | O_DIRECTORY);
+  if (!fd) return fd.error();
+  std::vector<std::string> names;
+  alignas(dirent64) std::array<char, 32768> buffer;
+  while (true) {
+    const ssize_t size = ::getdents64(fd->get(), buffer.data(), buffer.size());
+    if (size < 0) return Errno{errno};
+    if (size == 0) return names;
+    for (ssize_t offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      offset += entry->d_reclen;
+    }
+  }
+}
+
+Result<std::vector<std::uint32_t>> Directory::list_numbers(const std::string& path) const {
+  const auto names = list(path);
+  if (!names) return names.error();
+  std::vector<std::uint32_t> numbers;
+  for (const std::string& name : *names) {
+    if (const auto number = parse_number<std::uint32_t>(name)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+Result<FileStatus> Directory::status(const std::string& path) const {
+  struct statx found {};
+  if (::statx(fd_.get(), path.c_str(), AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_INO,
+              &found) != 0) {
+    return Errno{errno};
+  }
+  FileStatus status{
+      .major = found.stx_rdev_major, .minor = found.stx_rdev_minor, .inode = found.stx_ino};
+  if (S_ISCHR(found.stx_mode)) status.type = FileStatus::Type::CharacterDevice;
+  if (S_ISSOCK(found.stx_mode)) status.type = FileStatus::Type::Socket;
+  return status;
+}
+
+bool Directory::is_procfs() const {
+  struct statfs found {};
+  return ::fstatfs(fd_.get(), &found) == 0 && found.f_type == PROC_SUPER_MAGIC;
+}
+
+}  // namespace gputally

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/support/descriptor.hpp"
+#include "core/support/result.hpp"
+
+namespace gputally {
+
+/// Size limits for the files that are read. A longer file fails with EFBIG.
+constexpr std::size_t kSmallFile = std::size_t{1} << 20U;
+constexpr std::size_t kLargeFile = std::size_t{64} << 20U;
+
+struct FileStatus {
+  enum class Type { Other, CharacterDevice, Socket };
+  Type type = Type::Other;
+  std::uint32_t major = 0;  ///< Of the device that a node stands for.
+  std::uint32_t minor = 0;
+  std::uint64_t inode = 0;
+};
+
+/// An open directory, and the reading of what lies below it. Paths are relative.
+class Directory {
+ public:
+  static Result<Directory> open(const std::string& path);
+
+  [[nodiscard]] Result<Directory> below(const std::string& path) const;
+  [[nodiscard]] Result<Descriptor> open_file(const std::string& path) const;
+  [[nodiscard]] Result<std::string> read(const std::string& path,
+                                         std::size_t limit = kSmallFile) const;
+  /// For a file that an unprivileged user controls: a link could name a device that acts on open.
+  [[nodiscard]] Result<std::string> read_without_links(const std::string& path,
+                                                       std::size_t limit) const;
+  /// For a kernel file that is made in one piece: saves the read that would find its end.
+  [[nodiscard]] Result<std::string> read_record(const std::string& path) const;
+  /// A kernel file that holds one integer. Anything else fails with EBADMSG.
+  [[nodiscard]] Result<std::int64_t> read_number(const std::string& path) const;
+  [[nodiscard]] Result<std::string> read_link(const std::string& path) const;
+  [[nodiscard]] Result<std::vector<std::string>> list(const std::string& path) const;
+  /// The entries whose names are numbers: PIDs, threads, descriptors.
+  [[nodiscard]] Result<std::vector<std::uint32_t>> list_numbers(const std::string& path) const;
+  /// Follows links, but never asks a network file system, which could hang.
+  [[nodiscard]] Result<FileStatus> status(const std::string& path) const;
+  [[nodiscard]] bool is_procfs() const;
+
+ private:
+  explicit Directory(Descriptor fd) : fd_(std::move(fd)) {}
+  [[nodiscard]] Result<Descriptor> open_at(const std::string& path, int flags) const;
+
+  Descriptor fd_;
+};
+
+}  // namespace gputally

@@ -1,0 +1,52 @@
+#include "plugins/telegraf/line_protocol.hpp"
+
+#include "core/support/text.hpp"
+#include "plugins/common/series.hpp"
+
+namespace gputally {
+namespace {
+
+bool needs_escape(char c) {
+  return c == ' ' || c == ',' || c == '=';
+}
+
+void append_tag_value(std::string& out, std::string_view text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // The protocol has no escape for a backslash, so one that would escape something cannot stay.
+    const char next = i + 1 < text.size() ? text[i + 1] : ' ';
+    if (text[i] == '\\' && (needs_escape(next) || next == '\\' || next == '"')) {
+      out += '?';
+      continue;
+    }
+    if (needs_escape(text[i])) out += '\\';
+    out += text[i];
+  }
+}
+
+}  // namespace
+
+std::string to_line_protocol(const Report& report) {
+  const std::string ending = ' ' + std::to_string(report.unix_ms) + "000000\n";
+  std::string out;
+  for (const Row& row : report.rows) {
+    if (row.fields().empty()) continue;
+    out.append("gputally_").append(info(row.kind()).name);
+    for (const Label& label : row.labels()) {
+      if (label.info->role == Role::Detail) continue;
+      out.append(",").append(label.info->name).append("=");
+      append_tag_value(out, label.text);
+    }
+    char separator = ' ';
+    for (const Field& field : row.fields()) {
+      for_each_series(field, [&](std::string_view name, const Value& value) {
+        out.append(1, std::exchange(separator, ',')).append(name).append("=");
+        std::visit([&](auto number) { append_number(out, number); }, value);
+        if (std::holds_alternative<std::int64_t>(value)) out += 'i';
+      });
+    }
+    out += ending;
+  }
+  return out;
+}
+
+}  // namespace gputally
