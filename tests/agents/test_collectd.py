@@ -1,0 +1,126 @@
+"""The plugin in the real collectd, read back through its own socket."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.nvml import FIRST, GIB
+from harness.support import GPU, eventually, program
+
+HOLDING = f"gputally-owner_gpu-root_idler-{FIRST}"
+
+
+@pytest.mark.parametrize("daemonise", [False, True])
+def test_values_come_back(collectd, nvml, idler, daemonise):
+    fd = idler.open(GPU)
+    collectd.start(
+        f'Device "{GPU}"\nMaxOwners 100\nRunqueueHistogram true', daemonise, env=nvml.environment()
+    )
+    eventually(lambda: (collectd.value(f"{HOLDING}/duration-idle_seconds") or 0) > 1)
+    assert collectd.value(f"{HOLDING}/bytes-memory_dedicated_bytes") == pytest.approx(4 * GIB)
+    assert collectd.value(f"{HOLDING}/gauge-activity_idle") == 1
+    assert collectd.value(f"{HOLDING}/total_time_in_ms-idle_seconds_total") == pytest.approx(
+        1000, rel=0.02
+    )
+    assert collectd.value(f"gputally-device-{FIRST}/temperature-temperature_celsius") == 61
+    assert collectd.value(f"gputally-device-{FIRST}/power-power_watts") == 312.5
+    assert collectd.value("gputally-owner-root_idler/count-threads") == 3
+    assert collectd.value("gputally-source-bpf/gauge-status_ok") == 1
+
+    idler.run(f"ioctls({fd}, 10)")
+    eventually(lambda: collectd.value("gputally-owner-root_idler/gauge-workload_gpu_onset") == 1)
+    assert "gputally-owner_syscall-root_idler-ioctl/derive-calls_total" in collectd.identifiers()
+    assert not [name for name in collectd.identifiers() if name.startswith("gputally-process")]
+    assert not re.search("too old|not found|[Ee]rror|failed", collectd.log())
+
+
+def test_any_name_is_shown_under_an_identifier_of_its_own(collectd, hostile):
+    collectd.start(f'Device "{GPU}"')
+    jobs = hostile()
+
+    def owners():
+        return [
+            name
+            for name in collectd.identifiers()
+            if name.endswith("_dev_full/gauge-activity_unknown")
+        ]
+
+    eventually(lambda: len(owners()) == len(jobs))
+    assert all(re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII) for name in collectd.identifiers())
+    assert [collectd.value(name) for name in owners()] == [1] * len(jobs)
+    assert "too old" not in collectd.log()
+
+
+def test_long_names_with_one_beginning_stay_apart(collectd, processes, cgroup):
+    for ending in "ab":
+        processes.puppet(cgroup=cgroup.child(f"{'x' * 150}{ending}.service"))
+    collectd.start(f'WatchCgroups "{cgroup.name}"')
+    eventually(
+        lambda: (
+            len(
+                [
+                    n
+                    for n in collectd.identifiers()
+                    if re.match(r"gputally-owner-x.*count-processes", n)
+                ]
+            )
+            == 2
+        )
+    )
+    assert "too old" not in collectd.log()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("WatchCgroup 1", "WatchCgroup: no such option; the nearest is watch-cgroups"),
+        ('Processes "some"', "Processes: expected one of none, gpu, all"),
+        ('Device "/dev/missing"', "device: /dev/missing"),
+    ],
+)
+def test_a_bad_option_is_named(collectd, option, message):
+    result = subprocess.run(
+        [collectd.binary, "-T", "-C", collectd.configure(option)], capture_output=True, timeout=30
+    )
+    assert result.returncode != 0
+    assert message in collectd.log()
+
+
+def test_it_leaves_the_daemons_signals_and_children_alone(collectd, nvml):
+    def signals(text):
+        # The C library takes signal 33 for itself once there are threads.
+        return {
+            name: int(mask, 16) & ~(1 << 32)
+            for name, mask in re.findall(r"Sig(Ign|Cgt):\s+(\w+)", text)
+        }
+
+    collectd.start("", env=nvml.environment())
+    own = Path(f"/proc/{collectd.process.pid}")
+    with_plugin = signals((own / "status").read_text())
+    assert all((task / "children").read_text() == "" for task in (own / "task").iterdir())
+    collectd.process.terminate()
+    assert collectd.process.wait(10) == 0
+
+    config = collectd.folder / "collectd.conf"
+    config.write_text(config.read_text().split("LoadPlugin gputally")[0])
+    (collectd.folder / "log").unlink()
+    plain = collectd.processes.start(collectd.binary, "-f", "-C", config)
+    eventually(lambda: (collectd.folder / "log").exists() and "read-loop" in collectd.log())
+    assert signals(Path(f"/proc/{plain.pid}/status").read_text()) == with_plugin
+
+
+def test_it_shuts_down_with_nvml_hung(collectd, nvml):
+    collectd.start("", env=nvml.environment())
+    nvml.set(hang="utilization")
+    eventually(lambda: collectd.value("gputally-source-nvml/gauge-status_stalled") == 1)
+    collectd.process.terminate()
+    assert collectd.process.wait(10) == 0
+
+
+def test_one_symbol_is_exported_and_nvml_is_not_linked(build):
+    library = build / "lib/gputally.so"
+    symbols = subprocess.check_output([program("nm"), "-Dj", "--defined-only", library], text=True)
+    assert symbols.split() == ["module_register"]
+    assert "nvidia" not in subprocess.check_output([program("readelf"), "-d", library], text=True)

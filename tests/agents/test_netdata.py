@@ -1,0 +1,78 @@
+"""The plugin in the real Netdata, read back through its own API."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.nvml import FIRST, GIB
+from harness.support import GPU, eventually
+
+
+def plugin_pid(netdata):
+    tasks = Path(f"/proc/{netdata.process.pid}/task").iterdir()
+    children = [pid for task in tasks for pid in (task / "children").read_text().split()]
+    (pid,) = (
+        pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "gputally.plugin\n"
+    )
+    return pid
+
+
+def test_values_come_back(netdata, nvml, idler):
+    netdata.start("", env=nvml.environment())
+    holding = {"owner": "root/idler", "gpu": FIRST}
+    first = eventually(lambda: netdata.latest("owner_gpu_idle", **holding))["idle_seconds"]
+    eventually(lambda: netdata.latest("owner_gpu_idle", **holding)["idle_seconds"] > first + 1.5)
+    assert netdata.latest("owner_gpu_gpu_memory", **holding) == {
+        "memory_dedicated_bytes": pytest.approx(4 * GIB)
+    }
+    assert netdata.latest("owner_gpu_activity", **holding)["activity_idle"] == 1
+    assert netdata.latest("owner_gpu_time", **holding)["idle_seconds_total"] == pytest.approx(
+        1, abs=0.1
+    )
+    assert netdata.latest("device_power", gpu=FIRST) == {"power_watts": 312.5}
+    assert netdata.latest("process_tasks", pid=str(idler.pid)) == {"threads": 3}
+
+    idler.process.kill()
+    nvml.set_gpu(0, compute=[])
+    eventually(lambda: not netdata.charts("owner_gpu_idle", **holding))
+    assert not re.search(r"ERROR.*PLUGINSD\[gputally\]", netdata.log())
+
+
+def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostile):
+    netdata.start(f"--device {GPU}", user="netdata")
+    started = plugin_pid(netdata)
+    jobs = hostile()
+    eventually(lambda: len(netdata.charts("owner_gpu_activity", gpu=GPU)) == len(jobs))
+    for job in jobs:
+        assert eventually(lambda job=job: netdata.latest("process_tasks", pid=str(job.pid))) == {
+            "threads": 1
+        }
+    names = {chart["chart_labels"]["comm"] for chart in netdata.charts("process_tasks")}
+    assert {"back_", "a/b", "a_b", "\u884c\u5217"} <= names
+
+    # A syscall that is new to a chart is a dimension that must be declared first.
+    eventually(
+        lambda: (
+            jobs[0].run("os.getppid()")
+            and netdata.latest("process_syscall_calls", pid=str(jobs[0].pid))
+        )
+    )
+    eventually(
+        lambda: (
+            jobs[0].run("os.getpgrp()")
+            and "getpgrp" in netdata.latest("process_syscall_calls", pid=str(jobs[0].pid))
+        )
+    )
+    assert netdata.latest("source_status", source="bpf")["status_ok"] == 1
+    assert plugin_pid(netdata) == started
+
+
+def test_with_nothing_to_report_it_still_speaks_and_ends_when_netdata_does(build, processes, host):
+    ignore_sigpipe = ["sh", "-c", 'trap "" PIPE; exec "$@"', "sh"]
+    plugin = processes.start(*ignore_sigpipe, build / "bin/gputally.plugin", 0.1, *host.options)
+    for _ in range(3):
+        while (line := plugin.stdout.readline()) != "\n":
+            assert line
+    plugin.stdout.close()
+    assert plugin.wait(10) == 0

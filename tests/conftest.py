@@ -1,0 +1,92 @@
+"""Fixtures for the tests that run the built programs."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.agents import Collectd, InfluxDb, Netdata
+from harness.cgroups import Cgroup
+from harness.fake_host import FakeHost
+from harness.monitor import Launcher
+from harness.nvml import Nvml
+from harness.processes import Processes
+from harness.support import PROJECT, require
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, default=PROJECT / "build", help="the build folder")
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    require(os.geteuid() == 0, "root")
+    os.environ.pop("WATCH_CGROUPS", None)
+    os.umask(0o022)
+    return request.config.getoption("--build").resolve()
+
+
+@pytest.fixture
+def folder():
+    """A scratch folder that other users can enter, on a disk, and outside /tmp."""
+    path = Path(tempfile.mkdtemp(prefix="gputally-test-", dir="/var/tmp"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def cgroup(build):
+    made = Cgroup.unique()
+    yield made
+    made.remove()
+
+
+@pytest.fixture
+def processes(cgroup, folder):
+    """Depends on those two so that its processes end before they are removed."""
+    started = Processes()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def gputally(build, processes, folder):
+    return Launcher(build / "bin/gputally", processes, folder)
+
+
+@pytest.fixture
+def workload(build):
+    return build / "tests/workload"
+
+
+@pytest.fixture
+def host(build, folder):
+    return FakeHost(folder / "root")
+
+
+@pytest.fixture
+def nvml(build, folder):
+    libraries = folder / "libraries"
+    for age in ("current", "old"):
+        shutil.copytree(build / f"tests/nvml-{age}", libraries / f"nvml-{age}")
+    return Nvml(libraries, folder)
+
+
+@pytest.fixture
+def collectd(build, processes, folder):
+    agent = Collectd(build, processes, folder)
+    yield agent
+    agent.close()
+
+
+@pytest.fixture
+def netdata(build, processes, folder):
+    return Netdata(build, processes, folder)
+
+
+@pytest.fixture
+def influxdb(processes, folder):
+    return InfluxDb(processes, folder)

@@ -1,0 +1,51 @@
+"""Small things that all of the harness uses."""
+
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+SAMPLES = PROJECT.parent / "shared" / "samples"
+GPU = "/dev/full"
+MODES = ["trace", "poll", "off"]
+CAPABILITIES = "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search"
+
+
+def require(condition, what):
+    """Skips the test for want of something that CI must have."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+def program(name):
+    path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
+    require(path, name)
+    return path
+
+
+def eventually(probe, timeout=20):
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def write(path, content):
+    """Replaces the file at once, so that no reader sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(".partial")
+    partial.write_bytes(content if isinstance(content, bytes) else str(content).encode())
+    partial.replace(path)
+    return path

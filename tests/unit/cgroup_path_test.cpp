@@ -1,0 +1,89 @@
+#include "core/identity/cgroup_path.hpp"
+
+#include "core/identity/owner.hpp"
+#include "core/linux/membership.hpp"
+#include "testing.hpp"
+
+namespace gputally::testing {
+namespace {
+
+std::string id(char digit = 'a') {
+  return std::string(64, digit);
+}  // NOLINT(modernize-return-braced-init-list)
+
+std::string owner_of(const std::string& path, const OwnerNames& names = {}) {
+  const Owner owner = name_owner(parse_cgroup_path(path), names, "user1", "python");
+  return owner.kind + ' ' + owner.name;
+}
+
+TEST_CASE("every public cgroup path gives its listed values") {
+  for (auto& row : sample_table("cgroup-paths.tsv")) {
+    CAPTURE(row["path"]);
+    const CgroupPath parsed = parse_cgroup_path(row["path"]);
+    const std::string runtime = parsed.runtime.empty() ? parsed.scheduler : parsed.runtime;
+    CHECK((runtime.empty() ? "none" : runtime) == row["runtime"]);
+    CHECK(parsed.container_id == row["container_id"]);
+    CHECK(parsed.pod_uid == row["pod_uid"]);
+    CHECK(parsed.job_id == row["job_id"]);
+    CHECK(parsed.unit == row["unit"]);
+  }
+}
+
+TEST_CASE("the owner is the first that fits") {
+  const std::string pod = "/kubepods.slice/kubepods-pod00000000_1111_2222_3333_444444444444.slice/";
+  CHECK(owner_of(pod + "crio-" + id() + ".scope/container", {"ml", "train-0", "", "main"}) ==
+        "pod ml/train-0/main");
+  CHECK(owner_of(pod + "crio-" + id() + ".scope", {"ml", "train-0"}) ==
+        "pod ml/train-0/aaaaaaaaaaaa");
+  CHECK(owner_of(pod + "crio-conmon-" + id() + ".scope") == "program user1/python");
+  CHECK(owner_of("/machine.slice/libpod-" + id() + ".scope", {.container = "web"}) ==
+        "container web");
+  CHECK(owner_of("/machine.slice/libpod-conmon-" + id() + ".scope") == "program user1/python");
+  CHECK(owner_of("/docker/" + id(), {.container = "other"}) == "container container/other");
+  CHECK(owner_of("/slurm/uid_1/job_9/step_0/docker/" + id()) == "container aaaaaaaaaaaa");
+  CHECK(owner_of("/lxc.payload.db/init.scope") == "container db");
+  CHECK(owner_of("/lxc.monitor.db") == "program user1/python");
+  CHECK(owner_of(R"(/machine.slice/machine-lxc\x2d4242\x2dmy\x2ddb.scope)") == "container my-db");
+  CHECK(owner_of("/slurm_gpu07/uid_1/job_77/step_batch") == "job slurm/77");
+  CHECK(owner_of("/system.slice/gpu07_slurmstepd.scope/job_78/step_1/user/task_3") ==
+        "job slurm/78");
+  CHECK(owner_of("/system.slice/slurmstepd.scope/s0123456789ABC/step_0", {.job_number = "79"}) ==
+        "job slurm/79");
+  CHECK(owner_of("/torque/55[2].head") == "job torque/55[2]");
+  CHECK(owner_of("/pbs_jobs.service/jobid/56.head") == "job pbs/56");
+  CHECK(owner_of("/nomad.slice/reserve.slice/0a1b-2c.my.task.scope") == "job nomad/0a1b-2c");
+  CHECK(owner_of("/system.slice/nomad.service") == "service nomad.service");
+  CHECK(owner_of(R"(/system.slice/system-x.slice/my\x2dapp@1.service/worker)") ==
+        "service my-app@1.service");
+  CHECK(owner_of("/user.slice/user-7.slice/user@7.service/app.slice/x.service") ==
+        "program user1/python");
+  CHECK(owner_of("/job_5") == "program user1/python");
+  CHECK(owner_of("") == "program user1/python");
+}
+
+TEST_CASE("on a hybrid host the line that names the most wins, colons and all") {
+  const std::string path =
+      "/system.slice/containerd.service/"
+      "kubepods-pod00000000_1111_2222_3333_444444444444.slice:cri-containerd:" +
+      id();
+  const Membership found =
+      parse_membership("4:cpu,cpuacct:" + path +
+                           "/sub\n3:memory:/system.slice\n0::/system.slice/containerd.service\n",
+                       {"kubepods"});
+  CHECK(found.watched);
+  CHECK(found.parsed.container_id == id());
+  CHECK(found.parsed.pod_uid == "00000000-1111-2222-3333-444444444444");
+  CHECK(found.cpuacct.own == path);
+  CHECK(found.cpu.leaf == path + "/sub");
+  CHECK(found.memory.own.empty());
+  CHECK(found.unified.own.empty());
+}
+
+TEST_CASE("a path that leads out of a cgroup namespace names its container but no files") {
+  const Membership found = parse_membership("0::/../docker-" + id() + ".scope\n", {});
+  CHECK(found.parsed.container_id == id());
+  CHECK(found.unified.leaf.empty());
+}
+
+}  // namespace
+}  // namespace gputally::testing

@@ -1,0 +1,75 @@
+#include "plugins/common/options.hpp"
+
+#include "plugins/common/config_file.hpp"
+#include "plugins/common/flags.hpp"
+#include "testing.hpp"
+
+namespace gputally::testing {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Options from_text(const std::string& text, Frontend frontend = Frontend::CommandLine) {
+  return resolve_options(frontend, parse_config("config = /dev/null\n" + text, "f"));
+}
+
+TEST_CASE("each frontend has its defaults") {
+  CHECK(from_text("").rules.processes == ProcessRows::All);
+  CHECK(from_text("").rules.max_owners == 0);
+  CHECK(from_text("", Frontend::Telegraf).rules.processes == ProcessRows::Gpu);
+  const Rules collectd = from_text("", Frontend::Collectd).rules;
+  CHECK(collectd.processes == ProcessRows::None);
+  CHECK(
+      (collectd.max_processes == 256 && collectd.max_owners == 512 && collectd.max_syscalls == 8));
+}
+
+TEST_CASE("a config file means the same however it is written") {
+  for (const std::string text :
+       {"watch-cgroups=a,b c\nbpf=poll\nprocess-engines=on",
+        "\r\n# x\r\nWatchCgroups = \"a\" , 'b c' # y\r\nBPF: POLL\r\n\r\nProcessEngines\r\n",
+        "watch_cgroups a\n  --watch-cgroups \xE2\x80\x9C"
+        "b c\xE2\x80\x9D\n"
+        "bpf\t=\t'poll'\nprocess-engines = TRUE\n"}) {
+    CAPTURE(text);
+    const Options options = from_text(text);
+    CHECK(options.watch_cgroups == Words{"a", "b c"});
+    CHECK(options.bpf == BpfMode::Poll);
+    CHECK(options.rules.process_engines);
+  }
+}
+
+TEST_CASE("a mistake is named with its line") {
+  const auto message = [](const std::string& text) { return refusal([&] { from_text(text); }); };
+  CHECK(message("max-owner = 3") ==
+        "f, line 2: max-owner: no such option; the nearest is max-owners");
+  CHECK(message("\ninterval = 1,5").starts_with("f, line 3: interval: expected a number"));
+  CHECK(message("device = \"x") == "f, line 2: a quote is not closed");
+  CHECK(message("= 3") == "f, line 2: expected key = value");
+}
+
+TEST_CASE("flags win over the example file, before or after the command") {
+  const std::array arguments{
+      "gputally",
+      "--device",
+      "/a",
+      "--runqueue-histogram",
+      "telegraf",
+      "--device=/b",
+      "--watch-cgroups",
+      "x",
+      "--signal",
+      "NONE",
+      "--config=" GPUTALLY_SOURCE_DIR
+      "/examples/gputally.conf"};  // NOLINT(bugprone-suspicious-missing-comma)
+  const Invocation invocation = parse_command_line(arguments.size(), arguments.data());
+  CHECK((invocation.command == "telegraf" && !invocation.signal_on_stdin));
+  const Options options = resolve_options(Frontend::Telegraf, invocation.settings);
+  CHECK(options.devices == Words{"/a", "/b"});
+  CHECK(options.watch_cgroups == Words{"x"});
+  CHECK(options.runqueue_histogram);
+  CHECK(options.rules.max_owners == 200);
+  CHECK(options.rules.active_percent == 2.5);
+}
+
+}  // namespace
+}  // namespace gputally::testing
