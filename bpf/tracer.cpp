@@ -71,8 +71,10 @@ void Tracer::write_hook_counts(Process& process) const {
   readings.set(metric("ioctls_total"), counts.ioctls);
   if (histogram_) readings.set(metric("runqueue_traced_seconds_total"), counts.wait_ns);
   const std::int64_t inflight = std::exchange(process.traced.inflight, 0);
-  const bool serves = !process.listeners.empty() || counts.requests > 0 || inflight > 0 ||
-                      readings.get(metric("requests_total"));
+  // The hooks know an accepted socket by its backlog, so a listener with none hides its requests.
+  const auto has_backlog = [](const Listener& listener) { return listener.limit > 0; };
+  const bool serves = std::ranges::any_of(process.listeners, has_backlog) || counts.requests > 0 ||
+                      inflight > 0 || readings.get(metric("requests_total"));
   if (!requests_ || !serves) return;
   readings.set(metric("requests_total"), counts.requests);
   readings.set(metric("request_seconds_total"), counts.request_ns);

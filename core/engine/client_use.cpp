@@ -1,6 +1,7 @@
 #include "core/engine/client_use.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputally {
 namespace {
@@ -50,22 +51,22 @@ std::vector<ClientUse> ClientMeters::read(const std::vector<ClientSample>& clien
     if (const auto known = previous.find(place->first); known != previous.end()) {
       client = std::move(known->second);
     }
-    const bool has_baseline = client.measured && elapsed > Nanos{};
-    client.measured = sample.measured;
+    const bool has_baseline = std::exchange(client.measured, sample.measured);
 
     ClientUse& use = uses.emplace_back(ClientUse{&sample, sample.measured && elapsed > Nanos{}});
     for (const EngineSample& engine : sample.engines) {
       EngineUse& engine_use = use.engines.emplace_back(EngineUse{&engine});
       // amdgpu names an engine only once it is used, so a new name in a known client was at 0.
       const auto [counters, is_new] = client.engines.try_emplace(engine.name);
-      if (has_baseline || (!is_new && !sample.measured && elapsed > Nanos{})) {
+      const bool comparable = has_baseline || engine.share || (!is_new && !sample.measured);
+      if (comparable && elapsed > Nanos{}) {
         use.complete = advance(counters->second, elapsed, engine_use) && use.complete;
         continue;
       }
       counters->second = {engine.busy, engine.busy, engine.clock};
       if (is_new && !engine.clock) engine_use.earlier = Nanos(engine.busy);
       // Only counters that have never moved prove that a new client did nothing.
-      if (engine.busy != 0 || engine.share) use.complete = false;
+      if (engine.busy != 0) use.complete = false;
     }
     if (sample.engines.size() < client.engines.size()) use.complete = false;
   }

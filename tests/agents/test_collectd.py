@@ -44,7 +44,7 @@ def test_any_name_is_shown_under_an_identifier_of_its_own(collectd, hostile):
         return [
             name
             for name in collectd.identifiers()
-            if name.endswith("_dev_full/gauge-activity_unknown")
+            if re.search("_dev_full.*/gauge-activity_unknown", name)
         ]
 
     eventually(lambda: len(owners()) == len(jobs))

@@ -22,7 +22,9 @@ def test_values_come_back(netdata, nvml, idler):
     netdata.start("", env=nvml.environment())
     holding = {"owner": "root/idler", "gpu": FIRST}
     first = eventually(lambda: netdata.latest("owner_gpu_idle", **holding))["idle_seconds"]
-    eventually(lambda: netdata.latest("owner_gpu_idle", **holding)["idle_seconds"] > first + 1.5)
+    eventually(
+        lambda: netdata.latest("owner_gpu_idle", **holding).get("idle_seconds", 0) > first + 1.5
+    )
     assert netdata.latest("owner_gpu_gpu_memory", **holding) == {
         "memory_dedicated_bytes": pytest.approx(4 * GIB)
     }
@@ -45,9 +47,9 @@ def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostil
     jobs = hostile()
     eventually(lambda: len(netdata.charts("owner_gpu_activity", gpu=GPU)) == len(jobs))
     for job in jobs:
-        assert eventually(lambda job=job: netdata.latest("process_tasks", pid=str(job.pid))) == {
-            "threads": 1
-        }
+        eventually(
+            lambda job=job: netdata.latest("process_tasks", pid=str(job.pid)) == {"threads": 1}
+        )
     names = {chart["chart_labels"]["comm"] for chart in netdata.charts("process_tasks")}
     assert {"back_", "a/b", "a_b", "\u884c\u5217"} <= names
 

@@ -40,7 +40,7 @@ class Collectd:
         plugins.mkdir()
         self.binary = program("collectd")
         shutil.copy(build / "lib/gputally.so", plugins)
-        for name in ("logfile", "unixsock"):
+        for name in ("csv", "logfile", "unixsock"):
             shutil.copy(f"/usr/lib/collectd/{name}.so", plugins)
 
     def configure(self, options):
@@ -61,6 +61,7 @@ class Collectd:
               File "{self.folder}/log"
               LogLevel info
             </Plugin>
+            LoadPlugin csv
             LoadPlugin unixsock
             <Plugin unixsock>
               SocketFile "{self.folder}/socket"
@@ -85,7 +86,7 @@ class Collectd:
 
     def value(self, identifier):
         """A gauge's value or a total's rate; None if there is none yet."""
-        found = re.match(r"value=([-+.e\d]+)", self._control("getval", "host/" + identifier))
+        found = re.match(r"\w+=(-?\d[-+.e\d]*)", self._control("getval", "host/" + identifier))
         return float(found[1]) if found else None
 
     def log(self):
