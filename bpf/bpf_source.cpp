@@ -52,7 +52,8 @@ Health BpfSource::start(Settings settings) {
   auto programs = bpf::Programs::load(config, hooks);
   if (!programs && hooks) {
     health.reason = "no syscall, ioctl or request fields: the kernel refused the hooks (" +
-                    programs.error().message() + "), which need Linux 5.13, or 5.18 on arm64";
+                    programs.error().message() +
+                    "); they need Linux 5.13, or 5.18 on arm64, and GPUTALLY_BPF_LOG=1 shows why";
     hooks = false;
     programs = bpf::Programs::load(config, hooks);
   }

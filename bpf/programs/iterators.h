@@ -10,7 +10,7 @@
 
 static __noinline void send_probe(struct seq_file* seq, struct task_struct* task,
                                   const struct gt_header* header, __u32 fd) {
-  struct gt_file_record record = {.header = typed(*header, GT_FILE, sizeof record), .fd = fd};
+  struct gt_file_record record = {.header = typed(header, GT_FILE, sizeof record), .fd = fd};
   if (describe_file(file_of(task, fd), &record)) bpf_seq_write(seq, &record, sizeof record);
 }
 
@@ -60,14 +60,14 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
   if (!pid) return 0;
 
   const struct gt_header header = header_of(task, pid);
-  send_thread(seq, task, header, GT_THREAD_LISTED);
+  send_thread(seq, task, &header, GT_THREAD_LISTED);
   if (hooked) {
     struct calls_state* state = bpf_task_storage_get(&gt_calls, task, 0, 0);
-    if (state) send_calls(seq, task, header, state);
-    send_waits(seq, task, header);
+    if (state) send_calls(seq, task, &header, state);
+    send_waits(seq, task, &header);
   }
   if (speaks) {
-    send_process(seq, task, header, cgroups);
+    send_process(seq, task, &header, cgroups);
     send_probes(seq, task, &header);
   }
   return 0;
@@ -84,7 +84,8 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
   const __u32 pid = visible_pid(task);
   if (!pid) return 0;
   if (hooked && record.device) set_marks(task->tgid, GT_HOLDER);
-  record.header = typed(header_of(task, pid), GT_FILE, sizeof record);
+  const struct gt_header header = header_of(task, pid);
+  record.header = typed(&header, GT_FILE, sizeof record);
   bpf_seq_write(context->meta->seq, &record, sizeof record);
   return 0;
 }

@@ -39,13 +39,13 @@ int BPF_PROG(gt_exit, struct task_struct* task) {
 
   const struct gt_header header = header_of(task, visible_pid(task));
   struct calls_state* state = calls_of(task);
-  send_thread(0, task, header, GT_THREAD_EXITED);
-  if (state) send_calls(0, task, header, state);
-  send_waits(0, task, header);
+  send_thread(0, task, &header, GT_THREAD_EXITED);
+  if (state) send_calls(0, task, &header, state);
+  send_waits(0, task, &header);
   if (last) {
     const __u64 cgroups = cgroups_key(task);
     introduce_cgroups(task, cgroups);
-    send_process(0, task, header, cgroups);
+    send_process(0, task, &header, cgroups);
     clear_marks(tgid, GT_WATCHED | GT_HOLDER);
   }
   return 0;
@@ -57,7 +57,7 @@ SEC("tp_btf/sched_process_free")
 int BPF_PROG(gt_free, struct task_struct* task) {
   const struct calls_state* state = bpf_task_storage_get(&gt_calls, task, 0, 0);
   if (state && state->record.head.header.type == GT_CALLS) {
-    send_thread(0, task, state->record.head.header, GT_THREAD_FREED);
+    send_thread(0, task, &state->record.head.header, GT_THREAD_FREED);
   }
   return 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The records that describe a task. The iterator and the exit hooks send the same ones.
+// Each has a function of its own, so that they do not all count toward one 512-byte stack.
 #pragma once
 
 #include "state.h"
@@ -8,10 +9,9 @@ static __always_inline struct gt_header header_of(struct task_struct* task, __u3
   return (struct gt_header){.pid = pid, .start = task->group_leader->start_boottime};
 }
 
-static __always_inline struct gt_header typed(struct gt_header header, __u16 type, __u16 size) {
-  header.type = type;
-  header.size = size;
-  return header;
+static __always_inline struct gt_header typed(const struct gt_header* header, __u16 type,
+                                              __u16 size) {
+  return (struct gt_header){type, size, header->pid, header->start};
 }
 
 // A thread's ID changes when it execs, but its task_struct stays where it is.
@@ -19,8 +19,8 @@ static __always_inline struct gt_thread_id thread_id_of(struct task_struct* task
   return (struct gt_thread_id){.id = (__u64)task, .start = task->start_boottime};
 }
 
-static __always_inline void send_thread(struct seq_file* seq, struct task_struct* task,
-                                        struct gt_header header, __u16 type) {
+static __noinline void send_thread(struct seq_file* seq, struct task_struct* task,
+                                   const struct gt_header* header, __u16 type) {
   struct gt_thread_record record;
   __builtin_memset(&record, 0, sizeof record);
   record.header = typed(header, type, sizeof record);
@@ -56,17 +56,18 @@ static __always_inline __s64 at_least_zero(__s64 count) {
 static __always_inline __s64 rss_pages_of(struct mm_struct* mm) {
   struct mm_struct___before_6_2* old = (void*)mm;
   if (bpf_core_field_exists(old->rss_stat.count)) {
-    return at_least_zero(old->rss_stat.count[0].counter) +
-           at_least_zero(old->rss_stat.count[1].counter) +
-           at_least_zero(old->rss_stat.count[3].counter);
+    // The verifiers of those kernels refuse a direct load from this array.
+    __s64 pages[4] = {};
+    bpf_core_read(pages, sizeof pages, &old->rss_stat.count);
+    return at_least_zero(pages[0]) + at_least_zero(pages[1]) + at_least_zero(pages[3]);
   }
   if (!bpf_core_field_exists(mm->rss_stat[0].count)) return -1;
   return at_least_zero(mm->rss_stat[0].count) + at_least_zero(mm->rss_stat[1].count) +
          at_least_zero(mm->rss_stat[3].count);
 }
 
-static __always_inline void send_process(struct seq_file* seq, struct task_struct* task,
-                                         struct gt_header header, __u64 cgroups) {
+static __noinline void send_process(struct seq_file* seq, struct task_struct* task,
+                                    const struct gt_header* header, __u64 cgroups) {
   struct gt_process_record record;
   __builtin_memset(&record, 0, sizeof record);
   struct mm_struct* mm = task->mm;
@@ -99,8 +100,8 @@ static __always_inline struct calls_state* calls_of(struct task_struct* task) {
   return state;
 }
 
-static __always_inline void send_calls(struct seq_file* seq, struct task_struct* task,
-                                       struct gt_header header, struct calls_state* state) {
+static __noinline void send_calls(struct seq_file* seq, struct task_struct* task,
+                                  const struct gt_header* header, struct calls_state* state) {
   __u64 tallies = state->record.head.last_tally + 1ULL;
   barrier_var(tallies);
   if (tallies > GT_TALLIES) return;
@@ -131,8 +132,8 @@ static __always_inline struct waits_state* waits_of(struct task_struct* task) {
   return state;
 }
 
-static __always_inline void send_waits(struct seq_file* seq, struct task_struct* task,
-                                       struct gt_header header) {
+static __noinline void send_waits(struct seq_file* seq, struct task_struct* task,
+                                  const struct gt_header* header) {
   struct waits_state* state = config.histogram ? waits_of(task) : 0;
   if (!state) return;
   state->record.header = typed(header, GT_WAITS, sizeof state->record);
