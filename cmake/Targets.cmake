@@ -52,3 +52,19 @@ std::string_view @name@();
   target_sources(${target} PRIVATE ${folder}/${name}.cpp)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
+
+# Finds a library of headers, whose own are in <folder>. A cross build takes the host's copy, but
+# through a link, because the rest of the host's include directory is for another C library.
+macro(gputally_find_headers package folder)
+  if(CMAKE_CROSSCOMPILING AND MINGW)
+    find_path(GPUTALLY_${package}_PARENT ${folder} PATHS /usr/local/include /usr/include
+              NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/host)
+    file(CREATE_LINK ${GPUTALLY_${package}_PARENT}/${folder}
+         ${PROJECT_BINARY_DIR}/include/host/${folder} SYMBOLIC)
+    add_library(${package}::${package} INTERFACE IMPORTED)
+    target_include_directories(${package}::${package} INTERFACE ${PROJECT_BINARY_DIR}/include/host)
+  else()
+    find_package(${package} REQUIRED)
+  endif()
+endmacro()

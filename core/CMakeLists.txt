@@ -1,5 +1,12 @@
+if(WIN32)
+  set(nvml_loader library_windows.cpp)
+else()
+  set(nvml_loader library_posix.cpp)
+  set(files directory.cpp)
+endif()
+
 gputally_library(gputally_support core/support
-  SOURCES directory.cpp text.cpp worker.cpp
+  SOURCES ${files} text.cpp worker.cpp
   USES Threads::Threads)
 
 gputally_library(gputally_model core/model
@@ -17,9 +24,13 @@ gputally_library(gputally_identity core/identity
 gputally_embed(gputally_identity frameworks_table ${CMAKE_CURRENT_SOURCE_DIR}/identity/frameworks.txt)
 
 gputally_library(gputally_nvml core/nvml
-  SOURCES device_reader.cpp library_posix.cpp nvml_source.cpp process_list.cpp session.cpp
+  SOURCES ${nvml_loader} device_reader.cpp nvml_source.cpp process_list.cpp session.cpp
           use_sampler.cpp
   USES gputally_model ${CMAKE_DL_LIBS})
+
+if(WIN32)
+  return()
+endif()
 
 gputally_library(gputally_linux core/linux
   SOURCES cgroup_source.cpp detail_reader.cpp devices_source.cpp drm_clients.cpp drm_files.cpp

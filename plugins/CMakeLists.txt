@@ -1,8 +1,16 @@
+if(WIN32)
+  set(system windows)
+  set(system_sources gputally_windows)
+else()
+  set(system linux)
+  set(system_sources gputally_bpf)
+endif()
+
 gputally_library(gputally_common plugins/common
-  SOURCES collector.cpp config_file.cpp flags.cpp option_table.cpp options.cpp platform_linux.cpp
-          program.cpp sources_linux.cpp
+  SOURCES collector.cpp config_file.cpp flags.cpp option_table.cpp options.cpp program.cpp
+          platform_${system}.cpp sources_${system}.cpp
   USES gputally_engine)
-target_link_libraries(gputally_common PRIVATE gputally_bpf gputally_nvml CLI11::CLI11)
+target_link_libraries(gputally_common PRIVATE ${system_sources} gputally_nvml CLI11::CLI11)
 set_source_files_properties(common/flags.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")
 

@@ -1,39 +1,66 @@
-find_package(Catch2 REQUIRED)
+# The tests' own code is quicker to run than to optimize.
+function(gputally_test_target target)
+  gputally_warnings(${target})
+  target_compile_options(${target} PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
+  set_target_properties(${target} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+gputally_find_headers(Catch2 catch2)
 add_executable(unit_tests
-  unit/cgroup_path_test.cpp unit/encoders_test.cpp unit/engine_test.cpp unit/fdinfo_test.cpp
-  unit/frameworks_test.cpp unit/ledger_gpu_test.cpp unit/ledger_property_test.cpp
-  unit/ledger_usage_test.cpp unit/options_test.cpp unit/proc_test.cpp)
-if(Catch2_VERSION_MAJOR LESS 3)
+  unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/ledger_gpu_test.cpp
+  unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
+  unit/windows_test.cpp)
+if(TARGET Catch2::Catch2WithMain AND Catch2_VERSION_MAJOR GREATER 2)
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
+else()
   target_sources(unit_tests PRIVATE unit/main.cpp)
   target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
-else()
-  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
 endif()
-target_link_libraries(unit_tests PRIVATE gputally_cli gputally_collectd gputally_netdata gputally_linux)
+target_link_libraries(unit_tests PRIVATE
+  gputally_cli gputally_collectd gputally_netdata gputally_windows)
 target_compile_definitions(unit_tests PRIVATE GPUTALLY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-# The tests' own code is quicker to run than to optimize.
-target_compile_options(unit_tests PRIVATE -O0)
-gputally_warnings(unit_tests)
+gputally_test_target(unit_tests)
+
+add_library(nvml_standin OBJECT standins/nvml.cpp)
+target_link_libraries(nvml_standin PRIVATE gputally_nvml nlohmann_json::nlohmann_json)
+set_target_properties(nvml_standin PROPERTIES CXX_VISIBILITY_PRESET default)
+gputally_test_target(nvml_standin)
+
+if(WIN32)
+  # The Linux build's `windows` suite runs all of these under Wine.
+  target_compile_options(unit_tests PRIVATE $<$<BOOL:${MINGW}>:-Wa,-mbig-obj>)
+  add_library(nvml MODULE $<TARGET_OBJECTS:nvml_standin>)
+  add_library(wddm MODULE standins/wddm.cpp standins/wddm.def)
+  target_link_libraries(wddm PRIVATE gputally_windows nlohmann_json::nlohmann_json)
+  foreach(standin nvml wddm)
+    set_target_properties(${standin} PROPERTIES PREFIX "")
+    gputally_test_target(${standin})
+  endforeach()
+  return()
+endif()
+
+target_sources(unit_tests PRIVATE unit/cgroup_path_test.cpp unit/fdinfo_test.cpp unit/proc_test.cpp)
+target_link_libraries(unit_tests PRIVATE gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
 
 add_executable(workload standins/workload.cpp)
 target_link_libraries(workload PRIVATE Threads::Threads)
-gputally_warnings(workload)
-set_target_properties(unit_tests workload PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+gputally_test_target(workload)
+
+add_executable(crowd bench/crowd.cpp)
+target_link_libraries(crowd PRIVATE PkgConfig::LIBBPF Threads::Threads)
+gputally_test_target(crowd)
 
 # The stand-in for NVML, once with today's symbols and once with those of an old driver.
-add_library(nvml_standin OBJECT standins/nvml.cpp)
-target_link_libraries(nvml_standin PRIVATE gputally_nvml nlohmann_json::nlohmann_json)
-target_compile_options(nvml_standin PRIVATE -O0)
-gputally_warnings(nvml_standin)
-set_target_properties(nvml_standin PROPERTIES CXX_VISIBILITY_PRESET default)
 foreach(age current old)
   add_library(nvml_${age} MODULE $<TARGET_OBJECTS:nvml_standin>)
   target_link_options(nvml_${age} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standins/nvml-${age}.map)
   set_target_properties(nvml_${age} PROPERTIES
-    OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml-${age})
+    OUTPUT_NAME nvidia-ml SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml-${age})
 endforeach()
 
 # Never built: a test compiles it against NVIDIA's header. This gives the lint its flags.
@@ -42,7 +69,7 @@ target_link_libraries(nvml_layout PRIVATE gputally_nvml)
 
 # The system's own Python, which has the system's pytest.
 find_program(GPUTALLY_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(suite live gpu agents)
+foreach(suite live gpu agents windows)
   add_test(NAME ${suite}
            COMMAND ${GPUTALLY_PYTHON} -B -m pytest ${suite} --build=${PROJECT_BINARY_DIR}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

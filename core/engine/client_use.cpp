@@ -40,6 +40,31 @@ bool ClientMeters::advance(Counters& counters, Nanos elapsed, EngineUse& use) {
          (now.busy >= before.highest && before.latest == before.highest);
 }
 
+ClientUse ClientMeters::read_client(const ClientSample& sample, Client& client, Nanos elapsed) {
+  const bool was_measured = std::exchange(client.measured, sample.measured);
+  ClientUse use{&sample, sample.measured && elapsed > Nanos{}};
+  for (const EngineSample& engine : sample.engines) {
+    EngineUse& engine_use = use.engines.emplace_back(EngineUse{&engine});
+    const auto [place, is_new] = client.engines.try_emplace({engine.phys, engine.name});
+    Counters& counters = place->second;
+    // amdgpu names an engine only once it is used, so a new name in a known client was at 0.
+    const bool has_baseline = was_measured || (!is_new && !sample.measured);
+    if ((has_baseline || engine.share) && engine.timely && elapsed > Nanos{}) {
+      engine_use.complete = advance(counters, elapsed, engine_use);
+    } else {
+      const Nanos growth(engine.clock ? 0
+                                      : std::max<std::int64_t>(engine.busy - counters.highest, 0));
+      (is_new ? engine_use.earlier : engine_use.busy) = growth;
+      counters = {std::max(counters.highest, engine.busy), engine.busy, engine.clock};
+      // Only a counter that has never moved proves that nothing was done.
+      engine_use.complete = engine.busy == 0 && engine.timely;
+    }
+    use.complete = use.complete && engine_use.complete;
+  }
+  if (sample.engines.size() < client.engines.size()) use.complete = false;
+  return use;
+}
+
 std::vector<ClientUse> ClientMeters::read(const std::vector<ClientSample>& clients, Nanos elapsed) {
   decltype(clients_) previous;
   previous.swap(clients_);
@@ -47,28 +72,10 @@ std::vector<ClientUse> ClientMeters::read(const std::vector<ClientSample>& clien
   for (const ClientSample& sample : clients) {
     const auto [place, is_first_listing] = clients_.try_emplace({sample.gpu, sample.id});
     if (!is_first_listing) continue;
-    Client& client = place->second;
     if (const auto known = previous.find(place->first); known != previous.end()) {
-      client = std::move(known->second);
+      place->second = std::move(known->second);
     }
-    const bool has_baseline = std::exchange(client.measured, sample.measured);
-
-    ClientUse& use = uses.emplace_back(ClientUse{&sample, sample.measured && elapsed > Nanos{}});
-    for (const EngineSample& engine : sample.engines) {
-      EngineUse& engine_use = use.engines.emplace_back(EngineUse{&engine});
-      // amdgpu names an engine only once it is used, so a new name in a known client was at 0.
-      const auto [counters, is_new] = client.engines.try_emplace(engine.name);
-      const bool comparable = has_baseline || engine.share || (!is_new && !sample.measured);
-      if (comparable && elapsed > Nanos{}) {
-        use.complete = advance(counters->second, elapsed, engine_use) && use.complete;
-        continue;
-      }
-      counters->second = {engine.busy, engine.busy, engine.clock};
-      if (is_new && !engine.clock) engine_use.earlier = Nanos(engine.busy);
-      // Only counters that have never moved prove that a new client did nothing.
-      if (engine.busy != 0) use.complete = false;
-    }
-    if (sample.engines.size() < client.engines.size()) use.complete = false;
+    uses.push_back(read_client(sample, place->second, elapsed));
   }
   return uses;
 }

@@ -8,11 +8,15 @@
 
 namespace gputally {
 
+/// An engine's `phys` and name.
+using EngineId = std::pair<std::string, std::string>;
+
 struct EngineUse {
   const EngineSample* sample;
-  double share = 0;  ///< Of the engine's capacity since the last snapshot. A burst may pass 1.
-  Nanos busy{};      ///< Since the last snapshot.
-  Nanos earlier{};   ///< Before the client was first seen, where the driver says.
+  bool complete = false;  ///< `share` is all that the client did on it.
+  double share = 0;       ///< Of the engine's capacity since the last snapshot. A burst may pass 1.
+  Nanos busy{};           ///< Since the last snapshot.
+  Nanos earlier{};        ///< Before the client was first seen, where the driver says.
 };
 
 /// What one client did between two snapshots.
@@ -37,9 +41,10 @@ class ClientMeters {
   };
   struct Client {
     bool measured = false;
-    std::map<std::string, Counters> engines;
+    std::map<EngineId, Counters> engines;
   };
 
+  static ClientUse read_client(const ClientSample& sample, Client& client, Nanos elapsed);
   /// Fills `use`, and says whether the counters tell all.
   static bool advance(Counters& counters, Nanos elapsed, EngineUse& use);
 

@@ -35,24 +35,12 @@ bool does(std::string_view stem, std::string_view type) {
 std::optional<double> busiest_that_does(std::string_view stem, const Holding& clients) {
   std::optional<double> busiest;
   for (const auto& [name, engine] : clients.engines()) {
-    if (does(stem, engine.type)) busiest = std::max(busiest, clients.percent(engine));
+    if (does(stem, engine.type)) busiest = std::max(busiest, engine.own.get());
   }
   return busiest;
 }
 
 }  // namespace
-
-void DeviceBook::Mean::add(std::optional<double> value, Nanos elapsed) {
-  current_ = value.has_value();
-  if (!value) return;
-  const double weight = to_seconds(std::max(elapsed, Nanos{1}));
-  sum_ += *value * weight;
-  weight_ += weight;
-}
-
-std::optional<double> DeviceBook::Mean::get() const {
-  return current_ ? std::optional(sum_ / weight_) : std::nullopt;
-}
 
 void DeviceBook::post_clients(Device& device, const std::vector<ClientUse>& uses, bool sees_all) {
   std::set<std::uint32_t> holders;
@@ -62,7 +50,8 @@ void DeviceBook::post_clients(Device& device, const std::vector<ClientUse>& uses
     device.clients.post(use);
     device.has_had_measured_clients = device.has_had_measured_clients || use.sample->measured;
   }
-  if (!sees_all || !device.present || device.sample.readings.get(metric("up")) == 0) {
+  if (!sees_all || device.sample.hides_clients || !device.present ||
+      device.sample.readings.get(metric("up")) == 0) {
     device.clients.doubt();
     return;
   }
@@ -125,7 +114,8 @@ void DeviceBook::write(const Device& device, std::vector<Row>& rows) {
   const DeviceSample& sample = device.sample;
   Row row(Kind::Device);
   row.label("gpu", sample.gpu).label("vendor", sample.vendor).label("model", sample.model);
-  row.label("driver", sample.driver);
+  row.label("driver", sample.driver).label("luid", sample.luid);
+  device.clients.label_busiest(row);
   device.account.write(row);
   const auto set_first = [&](Metric id, std::optional<double> first, std::optional<double> second) {
     if (first || second) row.set_real(id, first ? *first : *second);
@@ -145,11 +135,8 @@ void DeviceBook::write(const Device& device, std::vector<Row>& rows) {
     xid_row.set_raw(metric("last_xid_unix_seconds"), xid.last_unix_seconds);
   }
   if (!clients.held()) return;
-  for (const auto& [name, engine] : clients.engines()) {
-    Row& engine_row = rows.emplace_back(Kind::Engine);
-    engine_row.label("gpu", sample.gpu).label("engine", name).label("engtype", engine.type);
-    engine_row.set_raw(metric("engine_time_seconds"), engine.total.count());
-    if (const auto percent = clients.percent(engine)) engine_row.set_real(kUtilization, *percent);
+  for (const auto& [id, engine] : clients.engines()) {
+    rows.push_back(engine_row(Row(Kind::Engine).label("gpu", sample.gpu), id, engine));
   }
 }
 

@@ -16,19 +16,6 @@ class DeviceBook {
   void report(std::vector<Row>& rows);
 
  private:
-  /// A time-weighted mean over the snapshots of one report.
-  class Mean {
-   public:
-    void add(std::optional<double> value, Nanos elapsed);
-    /// Absent if the latest snapshot had no value.
-    [[nodiscard]] std::optional<double> get() const;
-
-   private:
-    double sum_ = 0;
-    double weight_ = 0;
-    bool current_ = false;
-  };
-
   struct Device {
     DeviceSample sample;
     bool present = false;

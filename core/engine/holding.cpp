@@ -11,7 +11,12 @@ void Holding::post(const ClientUse& use) {
   sample_.measured = sample_.measured && use.sample->measured;
   for (const auto& [id, bytes] : use.sample->memory) account_.post_level(id, bytes);
   for (const EngineUse& engine_use : use.engines) {
-    Engine& engine = engines_[engine_use.sample->name];
+    const auto [place, is_new] =
+        engines_.try_emplace({engine_use.sample->phys, engine_use.sample->name});
+    Engine& engine = place->second;
+    // It stood at 0 while its siblings were measured.
+    if (is_new) engine.part = Mean::zero_for(measured_for_);
+    engine.complete = engine.complete && engine_use.complete;
     engine.type = engine_use.sample->type;
     engine.share += engine_use.share;
     const Nanos growth = engine_use.busy + (is_new_ ? engine_use.earlier : Nanos{});
@@ -42,10 +47,13 @@ void Holding::end_sample(Nanos elapsed, double active_percent) {
 
   const bool has_share = latest_ != Activity::Unknown && sample.measured;
   latest_percent_ = has_share ? std::optional(std::min(busiest, 100.0)) : std::nullopt;
-  const double weight = has_share ? to_seconds(elapsed) : 0;
-  measured_seconds_ += weight;
-  for (auto& [name, engine] : engines_)
-    engine.busy_seconds += std::exchange(engine.share, 0) * weight;
+  if (has_share) measured_for_ += elapsed;
+  for (auto& [id, engine] : engines_) {
+    const double percent = std::exchange(engine.share, 0) * 100;
+    const bool known = std::exchange(engine.complete, true) && sample.measured && sample.all_listed;
+    engine.own.add(known && held_time > Nanos{} ? std::optional(percent) : std::nullopt, elapsed);
+    if (has_share) engine.part.add(percent, elapsed);
+  }
 
   const auto spend = [&](Metric id, bool spent) {
     account_.post({.metric = id, .growth = spent ? held_time.count() : 0, .timed = true});
@@ -62,26 +70,26 @@ Activity Holding::activity() const {
   return active_since_report_ ? Activity::Active : latest_;
 }
 
-bool Holding::has_percent() const {
-  return held_ && measured_seconds_ > 0 && activity() != Activity::Unknown;
-}
-
-std::optional<double> Holding::percent(const Engine& engine) const {
-  if (!has_percent()) return std::nullopt;
-  return std::min(engine.busy_seconds / measured_seconds_ * 100, 100.0);
+const Holding::Engine* Holding::busiest() const {
+  const auto found = std::ranges::max_element(
+      engines_, {}, [](const auto& entry) { return entry.second.part.get(); });
+  return found != engines_.end() ? &found->second : nullptr;
 }
 
 std::optional<double> Holding::percent() const {
-  if (!has_percent()) return std::nullopt;
-  double busiest = 0;
-  for (const auto& [name, engine] : engines_) busiest = std::max(busiest, *percent(engine));
-  return busiest;
+  if (!held_ || measured_for_ == Nanos{} || activity() == Activity::Unknown) return std::nullopt;
+  return engines_.empty() ? 0 : busiest()->part.get().value_or(0);
+}
+
+void Holding::label_busiest(Row& row) const {
+  if (percent() > 0) row.label("busiest_engine", busiest()->type);
 }
 
 void Holding::write(Row& row) const {
   if (held_) {
     row.set_state(metric("activity"), activity());
     if (const auto busiest = percent()) row.set_real(metric("utilization_percent"), *busiest);
+    label_busiest(row);
     if (latest_ != Activity::Unknown) row.set_raw(metric("idle_seconds"), idle_for_.count());
   }
   account_.write(row);
@@ -96,23 +104,29 @@ void Holding::fold_into(Holding& other, bool shown) {
   if (!std::exchange(other.held_, true)) {
     other.latest_ = Activity::Idle;
     other.idle_for_ = idle_for_;
-    other.measured_seconds_ = 1;
+    other.measured_for_ = measured_for_;
   }
   other.active_since_report_ = other.active_since_report_ || active_since_report_;
   other.idle_for_ = std::min(other.idle_for_, idle_for_);
   if (other.latest_ != Activity::Active && latest_ != Activity::Idle) other.latest_ = latest_;
-  if (!has_percent()) other.measured_seconds_ = 0;
-  for (const auto& [name, engine] : engines_) {
-    other.engines_[name].busy_seconds += percent(engine).value_or(0) / 100;
-  }
+  if (!percent()) other.measured_for_ = {};
+  for (const auto& [id, engine] : engines_) other.engines_[id].part.stack(engine.part);
 }
 
 void Holding::end_report() {
   account_.end_report();
   if (is_fold_) held_ = false;
   held_since_report_ = active_since_report_ = false;
-  measured_seconds_ = 0;
-  for (auto& [name, engine] : engines_) engine.busy_seconds = 0;
+  measured_for_ = {};
+  for (auto& [id, engine] : engines_) engine.own = engine.part = {};
+}
+
+Row engine_row(Row model, const EngineId& id, const Holding::Engine& engine) {
+  model.label("phys", id.first).label("engine", id.second).label("engtype", engine.type);
+  model.set_raw(metric("engine_time_seconds"), engine.total.count());
+  if (const auto percent = engine.own.get())
+    model.set_real(metric("utilization_percent"), *percent);
+  return model;
 }
 
 }  // namespace gputally

@@ -6,6 +6,7 @@
 
 #include "core/engine/account.hpp"
 #include "core/engine/client_use.hpp"
+#include "core/engine/mean.hpp"
 
 namespace gputally {
 
@@ -15,16 +16,18 @@ class Holding {
  public:
   struct Engine {
     std::string type;
-    double share = 0;         ///< In this snapshot.
-    double busy_seconds = 0;  ///< Share times time, since the last report.
     Nanos total{};
+    double share = 0;      ///< In this snapshot.
+    bool complete = true;  ///< That share is known in full.
+    Mean own;              ///< Of the snapshots in which it was.
+    Mean part;             ///< Of those in which the holding's utilization was known.
   };
 
   /// Marks the GPU as held in this snapshot, by `use` or with no client.
   void post(const ClientUse& use);
   void post_no_clients() { sample_.held = true; }
   /// The clients of this snapshot may not show all the use that there was.
-  void doubt() { sample_.complete = false; }
+  void doubt() { sample_.complete = sample_.all_listed = false; }
   void end_sample(Nanos elapsed, double active_percent);
 
   void write(Row& row) const;
@@ -40,24 +43,26 @@ class Holding {
   /// The busiest engine's share in the latest snapshot, if known.
   [[nodiscard]] std::optional<double> latest_percent() const { return latest_percent_; }
 
-  [[nodiscard]] const std::map<std::string, Engine>& engines() const { return engines_; }
-  /// Since the last report: one engine's, and the busiest engine's.
-  [[nodiscard]] std::optional<double> percent(const Engine& engine) const;
+  [[nodiscard]] const std::map<EngineId, Engine>& engines() const { return engines_; }
+  /// The busiest engine's, since the last report.
   [[nodiscard]] std::optional<double> percent() const;
+  /// Gives `row` the type of that engine, if it did anything.
+  void label_busiest(Row& row) const;
 
  private:
   struct Sample {
     bool held = false;
     bool complete = true;  ///< Every client's use is known in full.
     bool measured = true;  ///< Every client can be measured.
+    bool all_listed = true;
   };
 
   [[nodiscard]] Activity activity() const;
-  [[nodiscard]] bool has_percent() const;
+  [[nodiscard]] const Engine* busiest() const;
 
   Sample sample_;
   Account account_;
-  std::map<std::string, Engine> engines_;
+  std::map<EngineId, Engine> engines_;
   bool is_new_ = true;
   bool held_ = false;
   bool held_since_report_ = false;
@@ -66,9 +71,12 @@ class Holding {
   bool is_fold_ = false;
   Activity latest_ = Activity::Unknown;
   std::optional<double> latest_percent_;
-  double measured_seconds_ = 0;
+  Nanos measured_for_{};  ///< How long since the last report its utilization was known.
   Nanos idle_for_{};
   Nanos unheld_for_{};
 };
+
+/// An `engine` or `process_engine` row, from `model`, which has the labels before the engine's own.
+Row engine_row(Row model, const EngineId& id, const Holding::Engine& engine);
 
 }  // namespace gputally

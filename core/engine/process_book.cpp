@@ -89,12 +89,9 @@ void ProcessBook::write(const std::string& pid, const Identity& identity, Usage&
     gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner.name);
     holding.write(gpu_row.label("gpu", gpu));
     if (!rules_.process_engines || pid == kOther) continue;
-    for (const auto& [name, engine] : holding.engines()) {
-      Row& engine_row = rows.emplace_back(Kind::ProcessEngine);
-      engine_row.label("pid", pid).label("gpu", gpu).label("engine", name);
-      engine_row.label("engtype", engine.type);
-      engine_row.set_raw(metric("engine_time_seconds"), engine.total.count());
-    }
+    const Row model = Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu);
+    for (const auto& [id, engine] : holding.engines())
+      rows.push_back(engine_row(model, id, engine));
   }
   usage.syscalls.write(Row(Kind::ProcessSyscall).label("pid", pid), syscall_names,
                        rules_.max_syscalls, rows);

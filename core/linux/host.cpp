@@ -125,13 +125,4 @@ void Host::retire_missing() {
   }
 }
 
-std::vector<std::uint32_t> listed_pids(const Snapshot& snapshot) {
-  std::vector<std::uint32_t> pids;
-  for (const ClientSample& client : snapshot.clients) {
-    if (!client.foreign) pids.push_back(client.pid);
-  }
-  std::ranges::sort(pids);
-  return pids;
-}
-
 }  // namespace gputally

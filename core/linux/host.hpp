@@ -70,7 +70,4 @@ struct Host {
 /// The inode of this process's PID namespace; 0 if that is the host's.
 std::uint64_t own_pid_namespace();
 
-/// The PIDs that drivers have named in `snapshot` so far, sorted.
-std::vector<std::uint32_t> listed_pids(const Snapshot& snapshot);
-
 }  // namespace gputally

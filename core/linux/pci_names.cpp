@@ -1,5 +1,6 @@
 #include "core/linux/pci_names.hpp"
 
+#include "core/model/vendors.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -18,9 +19,7 @@ PciNames find_pci_names(std::string_view database, std::uint16_t vendor, std::ui
       break;
     }
   }
-  if (vendor == 0x10DE) names.vendor = "nvidia";
-  if (vendor == 0x1002 || vendor == 0x1022) names.vendor = "amd";
-  if (vendor == 0x8086) names.vendor = "intel";
+  if (!vendor_name(vendor).empty()) names.vendor = vendor_name(vendor);
   return names;
 }
 

@@ -7,10 +7,15 @@ namespace {
 
 using enum Role;
 
-constexpr auto kDevice =
-    std::to_array<LabelInfo>({{"gpu", Key}, {"vendor"}, {"model"}, {"driver"}});
+constexpr auto kDevice = std::to_array<LabelInfo>({{"gpu", Key},
+                                                   {"vendor"},
+                                                   {"model"},
+                                                   {"driver"},
+                                                   {"luid", Detail},
+                                                   {"busiest_engine", Detail}});
 constexpr auto kDeviceXid = std::to_array<LabelInfo>({{"gpu", Key}, {"xid", Member}});
-constexpr auto kEngine = std::to_array<LabelInfo>({{"gpu", Key}, {"engine", Key}, {"engtype"}});
+constexpr auto kEngine =
+    std::to_array<LabelInfo>({{"gpu", Key}, {"phys", Key}, {"engine", Key}, {"engtype"}});
 constexpr auto kProcess = std::to_array<LabelInfo>({
     {"pid", Key},
     {"comm"},
@@ -24,10 +29,10 @@ constexpr auto kProcess = std::to_array<LabelInfo>({
     {"pod_uid", Detail},
     {"job_id", Detail},
 });
-constexpr auto kProcessGpu =
-    std::to_array<LabelInfo>({{"pid", Key}, {"comm"}, {"owner"}, {"gpu", Key}});
-constexpr auto kProcessEngine =
-    std::to_array<LabelInfo>({{"pid", Key}, {"gpu", Key}, {"engine", Key}, {"engtype"}});
+constexpr auto kProcessGpu = std::to_array<LabelInfo>(
+    {{"pid", Key}, {"comm"}, {"owner"}, {"gpu", Key}, {"busiest_engine", Detail}});
+constexpr auto kProcessEngine = std::to_array<LabelInfo>(
+    {{"pid", Key}, {"gpu", Key}, {"phys", Key}, {"engine", Key}, {"engtype"}});
 constexpr auto kProcessSyscall = std::to_array<LabelInfo>({{"pid", Key}, {"name", Member}});
 constexpr auto kOwnerGpu = std::to_array<LabelInfo>({
     {"owner", Key},
@@ -41,8 +46,9 @@ constexpr auto kOwnerGpu = std::to_array<LabelInfo>({
     {"job_id"},
     {"framework"},
     {"gpu", Key},
+    {"busiest_engine", Detail},
 });
-constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 1);
+constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 2);
 constexpr auto kOwnerSyscall = std::to_array<LabelInfo>({{"owner", Key}, {"name", Member}});
 constexpr auto kSource = std::to_array<LabelInfo>({{"source", Key}, {"reason", Detail}});
 

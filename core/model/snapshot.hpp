@@ -102,10 +102,13 @@ struct DeviceSample {
   std::string model;
   std::string driver;
   std::string pci_address;
+  std::string luid;
   std::optional<std::uint32_t> nvidia_minor;
   Readings readings;
   /// The driver has said which processes have a context on it, so a descriptor alone is no client.
   bool lists_clients = false;
+  /// It may have clients that the snapshot lacks.
+  bool hides_clients = false;
   /// Its own utilization reading wins over the sum of its clients. Otherwise that reading serves
   /// only when some client cannot be measured.
   bool prefer_own_utilization = false;
@@ -116,10 +119,13 @@ struct DeviceSample {
 struct EngineSample {
   std::string name;
   std::string type;
+  std::string phys;                   ///< Which of several linked GPUs it is on.
   std::int64_t busy = 0;              ///< Nanoseconds so far or, with `clock`, cycles.
   std::optional<std::int64_t> clock;  ///< Cycles so far, busy or not.
   std::optional<double> share;        ///< Instead of both: 0 to 1, since the last snapshot.
   int capacity = 1;                   ///< How many like engines share the name.
+  /// False if the growth of `busy` says nothing about the time since the last snapshot.
+  bool timely = true;
 };
 
 /// One context on one GPU: a DRM client, or a process as NVML lists it.
@@ -160,5 +166,15 @@ struct Snapshot {
   std::vector<SourceSample> sources;
   std::shared_ptr<const std::vector<std::string>> syscall_names;
 };
+
+/// The PIDs that drivers have named in `snapshot` so far, sorted.
+inline std::vector<std::uint32_t> listed_pids(const Snapshot& snapshot) {
+  std::vector<std::uint32_t> pids;
+  for (const ClientSample& client : snapshot.clients) {
+    if (!client.foreign) pids.push_back(client.pid);
+  }
+  std::ranges::sort(pids);
+  return pids;
+}
 
 }  // namespace gputally

@@ -152,18 +152,21 @@ std::optional<ProcessList> DeviceReader::mig_processes() {
   return all.complete ? all : list_processes(library_, handle_);
 }
 
-void DeviceReader::read(DeviceSample& device, Nanos now, Reading& reading) {
+bool DeviceReader::read_device(DeviceSample& device) {
   answered_ = lost_ = false;
   read_load(device.readings);
   read_health(device.readings);
-  const auto mig = mig_processes();
   if (lost_ || needs_restart_) {
     device.readings.clear();
     if (lost_) device.readings.set(metric("up"), 0);
-    return;
+    return false;
   }
   device.readings.set(metric("up"), answered_ ? 1 : 0);
+  return answered_;
+}
 
+void DeviceReader::read_clients(DeviceSample& device, Nanos now, Reading& reading) {
+  const auto mig = mig_processes();
   const ProcessList processes = mig ? *mig : list_processes(library_, handle_);
   device.lists_clients = processes.complete;
   const bool busy = device.readings.get(metric("utilization_percent")) >= kPlainlyBusy;

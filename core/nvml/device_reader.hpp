@@ -23,8 +23,9 @@ class DeviceReader {
   /// UUID, model, PCI address and minor number. `gpu` is empty if it cannot be told.
   DeviceSample identify();
 
-  /// Adds the figures to `device` and the clients to `reading`.
-  void read(DeviceSample& device, Nanos now, Reading& reading);
+  /// Adds the figures to `device`, and says whether the GPU answers.
+  bool read_device(DeviceSample& device);
+  void read_clients(DeviceSample& device, Nanos now, Reading& reading);
 
   [[nodiscard]] Device handle() const { return handle_; }
   /// The library has lost its driver, and must be started again.

@@ -43,7 +43,8 @@ std::size_t find_stride(const Bytes& buffer, unsigned count, std::size_t documen
     const bool ends_there = written <= count * stride && written + stride > count * stride;
     return std::tuple(possible, ends_there, stride == documented);
   };
-  return std::ranges::max({std::size_t{16}, std::size_t{24}, kWidestEntry}, {}, merit);
+  constexpr std::array<std::size_t, 3> kStrides{16, 24, kWidestEntry};
+  return *std::ranges::max_element(kStrides, {}, merit);
 }
 
 /// Adds one of the driver's lists, and gives the number of its entries.

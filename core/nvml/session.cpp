@@ -114,13 +114,15 @@ bool Session::prepare(const Outlook& outlook, Nanos now) {
   for (const Outlook::Gpu& gpu : outlook.gpus)
     (gpu.leave_alone ? alone : awake).push_back(gpu.pci_address);
   const bool all_asleep = !alone.empty() && awake.empty();
-  if (alone != left_alone_ || !outlook.released.empty()) {
+  if (alone != left_alone_ || !outlook.released_by.empty()) {
     close();
     next_attempt_ = back_off_ = {};
   }
   left_alone_ = alone;
-  if (!outlook.released.empty() || all_asleep) {
-    health_ = all_asleep ? Health{} : Health{Status::Absent, outlook.released};
+  if (!outlook.released_by.empty() || all_asleep) {
+    health_ = all_asleep ? Health{}
+                         : Health{Status::Absent,
+                                  "the driver is let go while " + outlook.released_by + " exists"};
     return false;
   }
   if (!library_ && now >= next_attempt_) {
@@ -140,7 +142,9 @@ Reading Session::read(const Outlook& outlook, Nanos now) {
   for (auto& [id, gpu] : gpus_) {
     DeviceSample& device = reading.devices.emplace_back(gpu.identity);
     if (gpu.reader) {
-      gpu.reader->read(device, now, reading);
+      if (gpu.reader->read_device(device) && !outlook.devices_only) {
+        gpu.reader->read_clients(device, now, reading);
+      }
       restart = restart || gpu.reader->needs_restart();
     } else if (open && !refused_ && std::ranges::count(left_alone_, device.pci_address) == 0) {
       device.readings.set(metric("up"), 0);

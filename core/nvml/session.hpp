@@ -17,8 +17,9 @@ struct Outlook {
   };
 
   std::vector<Gpu> gpus;
-  /// Not empty while the operator wants the driver let go. It says how that was asked for.
-  std::string released;
+  /// While the operator wants the driver let go: the file that says so.
+  std::string released_by;
+  bool devices_only = false;
   /// The driver's PIDs may not be those of the processes that gputally sees.
   bool foreign_pids = false;
 };

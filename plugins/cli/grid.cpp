@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <numeric>
+#include <cmath>
 
 #include "core/support/text.hpp"
 
@@ -75,7 +75,7 @@ std::string human_bytes(double bytes) {
 }
 
 std::string human_seconds(double seconds) {
-  const auto whole = static_cast<std::int64_t>(seconds + 0.5);
+  const auto whole = std::llround(seconds);
   const auto pair = [](std::int64_t large, const char* large_unit, std::int64_t small,
                        const char* small_unit) {
     return std::to_string(large) + large_unit + (small < 10 ? "0" : "") + std::to_string(small) +

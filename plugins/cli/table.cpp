@@ -50,6 +50,14 @@ std::string describe(const Row& row, Metric id) {
   }
 }
 
+/// On Windows a process's dedicated figure can grow past the card's size, and its local one cannot.
+Metric memory_of(const Row& holding) {
+  for (const Metric id : {metric("memory_local_bytes"), kDedicated}) {
+    if (holding.number(id)) return id;
+  }
+  return kShared;
+}
+
 Cell field(std::string_view heading, Metric id) {
   const bool words = info(id).type == Type::State || info(id).type == Type::Flag;
   return {{heading, words ? Grid::Align::Left : Grid::Align::Right},
@@ -107,7 +115,7 @@ std::string headline(const Rows& held) {
   std::string line = "Longest idle: " + std::string(row.text("owner"));
   if (!row.text("user").empty()) line.append(", user ").append(row.text("user"));
   line.append(", on ").append(row.text("gpu"));
-  const std::string memory = describe(row, row.number(kDedicated) ? kDedicated : kShared);
+  const std::string memory = describe(row, memory_of(row));
   if (!memory.empty()) line += ", " + memory;
   return line + ", idle for at least " + describe(row, kIdle) + "\n\n";
 }
@@ -138,6 +146,10 @@ std::string to_table(const Report& report, std::size_t width) {
   const Cell user = label("USER", "user");
   const Cell framework = label("FRAMEWORK", "framework");
   const Cell workload = field("WORKLOAD", metric("workload"));
+  const Cell memory{{"MEMORY", Grid::Align::Right}, [](const Row& row) {
+                      return memory_of(row) == kShared ? std::string()
+                                                       : describe(row, memory_of(row));
+                    }};
   const Cell cpu = field("CPU", kCpu);
   const Cell wait = field("WAIT", metric("runqueue_s"));
   const Cell rss = field("RSS", metric("rss_bytes"));
@@ -150,11 +162,11 @@ std::string to_table(const Report& report, std::size_t width) {
        field("HOLDERS", metric("holders")), field("IDLE", kIdle),
        field("TEMP", metric("temperature_celsius")), field("POWER", metric("power_watts"))},
       width);
-  out += render(held,
-                {label("HOLDER", "owner"), user, label("GPU", "gpu"), field("MEMORY", kDedicated),
-                 field("SHARED", kShared), field("IDLE", kIdle), field("USE", kUse),
-                 field("ACTIVITY", metric("activity"))},
-                width);
+  out +=
+      render(held,
+             {label("HOLDER", "owner"), user, label("GPU", "gpu"), memory, field("SHARED", kShared),
+              field("IDLE", kIdle), field("USE", kUse), field("ACTIVITY", metric("activity"))},
+             width);
   out +=
       render(ordered(report, Kind::Owner, held, "owner"),
              {owner, user, framework, workload, field("PROCS", metric("processes")), cpu, wait, rss,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -31,6 +33,11 @@ struct Options {
   Rules rules;
 
   [[nodiscard]] double interval_or_default() const { return interval.value_or(2); }
+  /// How long a source waits for a driver before it is called stalled.
+  [[nodiscard]] std::chrono::milliseconds deadline() const {
+    return std::chrono::milliseconds(
+        static_cast<int>(std::clamp(interval_or_default() * 500, 250.0, 1000.0)));
+  }
 };
 
 /// One option: a flag, a key in the config file, and a CamelCase key in collectd.

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "bpf/bpf_source.hpp"
 #include "core/linux/cgroup_source.hpp"
 #include "core/linux/devices_source.hpp"
@@ -20,9 +18,7 @@ nvml::Outlook outlook_of(const Host& host, const std::string& release_file) {
     if (gpu.family == Gpu::Family::Nvidia)
       outlook.gpus.push_back({gpu.pci_address, gpu.leave_alone});
   }
-  if (host.root->status("./" + release_file)) {
-    outlook.released = "the driver is let go while " + release_file + " exists";
-  }
+  if (host.root->status("./" + release_file)) outlook.released_by = release_file;
   // A driver gives the PIDs of the host or of its caller, depending on its version.
   outlook.foreign_pids = host.proc->is_procfs() && own_pid_namespace() != 0;
   return outlook;
@@ -31,8 +27,7 @@ nvml::Outlook outlook_of(const Host& host, const std::string& release_file) {
 }  // namespace
 
 Sources make_sources(const Options& options) {
-  const auto deadline = std::chrono::duration_cast<Nanos>(
-      std::chrono::duration<double>(std::clamp(options.interval_or_default() / 2, 0.25, 1.0)));
+  const Nanos deadline = options.deadline();
   const auto host = std::make_shared<Host>(Host::Settings{.root = options.host_root,
                                                           .watch = options.watch_cgroups,
                                                           .requests = options.requests,

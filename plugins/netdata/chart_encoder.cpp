@@ -82,7 +82,7 @@ void ChartEncoder::add(const Row& row) {
 void ChartEncoder::write_heading(const std::string& id, const Chart& chart, bool obsolete,
                                  std::string& out) const {
   const KindInfo& kind = info(chart.kind);
-  const auto order = static_cast<int>(chart.kind) * 100 + (chart.info - charts().data());
+  const auto order = static_cast<std::ptrdiff_t>(chart.kind) * 100 + (chart.info - charts().data());
   std::string family(kind.name);
   std::ranges::replace(family, '_', ' ');
   out.append("CHART ").append(id).append(" ''");

@@ -19,7 +19,8 @@ rings, entries = mmap.mmap(ring, 4096), mmap.mmap(ring, 64, offset=0x10000000)
 data = ctypes.create_string_buffer(b"ok")
 for turn in range(10**6):
     operation, size = ((27, 1), (26, 2))[turn % 2]
-    struct.pack_into("BxxxiQQI", entries, 0, operation, link.fileno(), 0, ctypes.addressof(data), size)
+    entry = (operation, link.fileno(), 0, ctypes.addressof(data), size)
+    struct.pack_into("BxxxiQQI", entries, 0, *entry)
     struct.pack_into("I", rings, tail, turn + 1)
     libc.syscall(426, ring, 1, 1, 1, 0, 0)
     if struct.unpack_from("i", rings, done + turn % 2 * 16 + 8)[0] <= 0:
@@ -42,7 +43,11 @@ def poll(gputally, cgroup):
 
 def test_correlation_with_a_ramp(poll, processes, service):
     # Replies of 1 to 5 writes, a mix that shifts from step to step as real traffic's does.
-    handler = "link.setsockopt(6, 1, 1)\nwhile size := link.recv(1): [link.send(b'x') for _ in range(size[0])]"
+    handler = """
+link.setsockopt(6, 1, 1)
+while size := link.recv(1):
+    [link.send(b"x") for _ in range(size[0])]
+"""
     _, port = start_python(processes, service, handler)
     steps = []
     with connect(port) as link:

@@ -142,7 +142,8 @@ def test_a_link_in_a_users_home_is_not_followed(gputally, host):
 
 def test_the_files_of_a_pure_v2_host(gputally, host):
     def cpu_stat(periods, throttled):
-        return f"usage_usec 5\nnr_periods {periods}\nnr_throttled {throttled}\nthrottled_usec {throttled * 1000}"
+        counts = f"nr_periods {periods}\nnr_throttled {throttled}"
+        return f"usage_usec 5\n{counts}\nthrottled_usec {throttled * 1000}"
 
     leaf = "sys/fs/cgroup" + DOCKER
     pressure = "some avg10=12.50 avg60=1.00 total=9\nfull avg10=3.00 avg60=0.00 total=1"

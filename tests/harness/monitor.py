@@ -6,6 +6,9 @@ import re
 import threading
 import time
 
+# The last row of every report, on Linux and on Windows.
+LAST_SOURCES = ("holders", "process")
+
 
 class Report(list):
     """The rows of one report, each a dictionary."""
@@ -56,7 +59,7 @@ class Monitor:
             for line in self.process.stdout:
                 report.append(parse(line))
                 text += line
-                if report[-1].get("source") == "holders":  # The last row of every report.
+                if report[-1].get("source") in LAST_SOURCES:
                     report.text = text
                     self._reports.put(report)
                     report, text = Report(), ""
@@ -110,7 +113,7 @@ class Launcher:
     def _start(self, command, arguments, parse, prefix=(), binary=None, **options):
         log_path = self.folder / f"gputally-{len(self.processes.started)}.log"
         with log_path.open("w") as log:
-            words = (*prefix, binary or self.binary, command, "--config", "/dev/null", *arguments)
+            words = (*prefix, binary or self.binary, command, "--config", "", *arguments)
             return Monitor(self.processes.start(*words, stderr=log, **options), log_path, parse)
 
     def json(self, *arguments, interval=0.25, **options):

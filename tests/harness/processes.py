@@ -51,12 +51,15 @@ class Processes:
             puppet.rename(name)
         return puppet
 
+    def end(self, process):
+        # Until the leader is reaped, nobody else can have its group's number.
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
     def close(self):
         for process in reversed(self.started):
-            # Until the leader is reaped, nobody else can have its group's number.
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            self.end(process)
             for pipe in (process.stdin, process.stdout, process.stderr):
                 with contextlib.suppress(OSError, AttributeError):
                     pipe.close()

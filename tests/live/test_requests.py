@@ -87,16 +87,20 @@ threading.Thread(target=web.serve_forever).start()
 
 HANDLERS = {
     "read and write": "while os.read(link.fileno(), 100): os.write(link.fileno(), b'ok')",
-    "vectors": "while os.readv(link.fileno(), [bytearray(9)]): os.writev(link.fileno(), [b'o', b'k'])",
+    "vectors": "fd = link.fileno()\nwhile os.readv(fd, [bytearray(9)]): os.writev(fd, [b'ok'])",
     "messages": "while link.recvmsg(100)[0]: link.sendmsg([b'ok'])",
-    "sendfile": "file = open(sys.executable)\nwhile link.recv(9): os.sendfile(link.fileno(), file.fileno(), 0, 2)",
+    "sendfile": """
+file = open(sys.executable)
+while link.recv(9):
+    os.sendfile(link.fileno(), file.fileno(), 0, 2)
+""",
     "splice": """
 out, back = os.pipe()
 while os.splice(link.fileno(), back, 9):
     os.write(back, b'!')
     os.splice(out, link.fileno(), 2)
 """,
-    "streamed": "link.setsockopt(6, 1, 1)\nwhile link.recv(9): [link.send(bytes([c])) for c in b'ok']",
+    "streamed": "link.setsockopt(6, 1, 1)\nwhile link.recv(9): link.send(b'o'), link.send(b'k')",
     "peeked": "while link.recv(9, socket.MSG_PEEK): link.recv(1); link.send(b'ok')",
 }
 
@@ -196,16 +200,17 @@ def test_overflow_is_counted_and_passes(watch, processes, service):
     for server, client in pairs:
         server.run(f"{unlimited}; listener = socket.create_server(('127.0.0.1', 0), backlog=1000)")
         address = server.run("listener.getsockname()")
-        server.send(f"len(kept := [(c := listener.accept()[0], c.recv(9)) for _ in range({each})])")
-        client.run(
-            f"{unlimited}; kept = [(c := socket.create_connection({address}), c.send(b'?')) for _ in range({each})]"
-        )
+        server.send(f"len(kept := [listener.accept()[0] for _ in range({each})])")
+        client.run(unlimited)
+        client.run(f"kept = [socket.create_connection({address}) for _ in range({each})]")
         assert server.process.stdout.readline() == f"{each}\n"
+        client.run("len([link.send(b'?') for link in kept])")
+        server.run("len([link.recv(9) for link in kept])")
     report = monitor.fresh()
     assert report.one("owner", owner=SERVICE)["inflight_requests"] == room
     assert report.one("source", source="bpf")["dropped_total"] == 5 * each - room
     for server, _ in pairs:
-        server.run("len([link.close() for link, _ in kept])")
+        server.run("len([link.close() for link in kept])")
     assert owner(monitor)["inflight_requests"] == 0
 
 

@@ -24,7 +24,7 @@ int open_node = -1;
 std::size_t events_sent = 0;
 
 std::string scenario_path() {
-  return ::secure_getenv("NVML_SCENARIO");
+  return std::getenv("NVML_SCENARIO");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
 }
 
 Json scenario() {
@@ -36,13 +36,13 @@ std::uint64_t now() {
 }
 
 void record(const std::string& call) {
-  std::ofstream(scenario_path() + ".calls", std::ios::app) << call << '\n';
+  std::ofstream(scenario_path() + ".calls", std::ios::app | std::ios::binary) << call << '\n';
 }
 
 /// Slot 0 is the GPU itself, and the others its MIG instances.
 Device handle_of(std::uintptr_t index, std::uintptr_t slot) {
-  return reinterpret_cast<Device>((index + 1) * kMigSlots +
-                                  slot);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
+  return reinterpret_cast<Device>((index + 1) * kMigSlots + slot);
 }
 
 /// Runs `answer` on the device's part of the scenario, unless that says to fail.

@@ -130,7 +130,9 @@ TEST_CASE("whatever bytes a name has, every protocol keeps it as text, and apart
     const std::string json = to_json_lines(report);
     const std::string influx = to_line_protocol(report);
     const std::string charts = encoder.encode(report);
-    REQUIRE(is_clean_utf8(json + influx + charts + to_table(report, 80)));
+    for (const std::string& text : {json, influx, charts, to_table(report, 80)}) {
+      REQUIRE(is_clean_utf8(text));
+    }
     REQUIRE(netdata.fault_in(charts).empty());
     REQUIRE(netdata.charts.size() >= report.rows.size());
 

@@ -10,7 +10,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 Options from_text(const std::string& text, Frontend frontend = Frontend::CommandLine) {
-  return resolve_options(frontend, parse_config("config = /dev/null\n" + text, "f"));
+  return resolve_options(frontend, parse_config("config =\n" + text, "f"));
 }
 
 TEST_CASE("each frontend has its defaults") {

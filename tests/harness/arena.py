@@ -1,0 +1,143 @@
+"""A PID namespace that holds a crowd of processes, and the collectors that are timed on it."""
+
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.agents import fetch
+from harness.support import eventually, free_port, program, write
+
+MIB = 1 << 20
+WARM_UP = 3
+
+
+def cpu_seconds(pid):
+    """Of the whole process, exited threads included."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def status_mib(pid, key):
+    return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def descriptor_notes(pid):
+    return [note.read_text() for note in Path(f"/proc/{pid}/fdinfo").iterdir()]
+
+
+def child_of(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    return int(eventually(children.read_text).split()[0])
+
+
+@dataclass
+class Cost:
+    ms: float  # CPU for each poll.
+    rss: float
+    peak: float
+    maps: float = 0
+    start: float = 0  # CPU seconds up to the first report.
+
+
+def _cost(pid, cpu_before, polls):
+    ms = (cpu_seconds(pid) - cpu_before) / polls * 1000
+    return Cost(ms, status_mib(pid, "VmRSS"), status_mib(pid, "VmHWM"))
+
+
+class Arena:
+    def __init__(self, build, gputally, folder, seconds):
+        self.crowd_program = build / "tests/crowd"
+        self.launcher = gputally
+        self.processes = gputally.processes
+        self.folder = folder
+        self.seconds = seconds
+        # Its first process reaps nothing and does nothing.
+        init = child_of(self.processes.start("unshare", "-pf", "--mount-proc", "sleep", "inf"))
+        eventually(lambda: Path(f"/proc/{init}/comm").read_text() == "sleep\n")
+        self.enter = ["nsenter", "-t", init, "-p", "-m"]
+
+    def start(self, *command, cgroup=None, **options):
+        """The cgroup is entered inside the namespace, so that nsenter itself stays out of it."""
+        files = (
+            [directory / "cgroup.procs" for directory in cgroup.directories.values()]
+            if cgroup
+            else []
+        )
+        script = "".join(f"echo 0 >{file}; " for file in files) + 'exec "$@"'
+        return self.processes.start(*self.enter, "sh", "-c", script, "sh", *command, **options)
+
+    def crowd(self, cgroup, processes, threads=1, descriptors=10, mode="sleep", prefix=()):
+        command = (*prefix, self.crowd_program, mode, processes, threads, descriptors + 1)
+        assert self.start(*command, cgroup=cgroup).stdout.readline() == "ready\n"
+
+    def gputally(self, *arguments, check):
+        """As Telegraf runs it. `check` gets every report that was timed."""
+        monitor = self.launcher.telegraf(*arguments, prefix=self.enter)
+        pid = child_of(monitor.process)
+        monitor.tick()
+        start = cpu_seconds(pid)
+        for poll in range(WARM_UP + self.seconds):
+            if poll == WARM_UP:
+                before = cpu_seconds(pid)
+            time.sleep(1)
+            report = monitor.tick()
+            monitor.history.clear()
+            assert not [row for row in report.all("source") if row["dropped_total"]]
+            check(report)
+        cost = _cost(pid, before, self.seconds)
+        notes = "".join(note for note in descriptor_notes(pid) if "map_type" in note)
+        cost.maps = sum(map(int, re.findall(r"memlock:\s+(\d+)", notes))) / MIB
+        cost.start = start
+        monitor.process.stdin.close()
+        assert monitor.process.wait(20) == 0
+        return cost
+
+    def peers(self, context_switches=False):
+        """All three at once, and with no gputally: its hooks would slow their syscalls."""
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        collectd = f"""Interval 1
+            BaseDir "{self.folder}"
+            LoadPlugin processes
+            LoadPlugin csv
+            <Plugin csv>
+              DataDir "stdout"
+            </Plugin>
+            <Plugin processes>
+              CollectContextSwitch {str(context_switches).lower()}
+              ProcessMatch "all" ".*"
+            </Plugin>\n"""
+        names = write(
+            self.folder / "names.yml", 'process_names: [{name: "{{.Comm}}", cmdline: [".+"]}]'
+        )
+        port = free_port()
+        commands = {
+            "apps.plugin": ["/usr/lib/netdata/plugins.d/apps.plugin", 1],
+            "collectd": [
+                program("collectd"),
+                "-f",
+                "-C",
+                write(self.folder / "peer.conf", collectd),
+            ],
+            "process-exporter": [
+                program("prometheus-process-exporter"),
+                f"-config.path={names}",
+                f"-web.listen-address=127.0.0.1:{port}",
+            ],
+        }
+        started = {name: self.start(*command, **quiet) for name, command in commands.items()}
+        pids = {name: child_of(process) for name, process in started.items()}
+        eventually(lambda: "crowd" in fetch(port, "/metrics")[1], timeout=60)
+        time.sleep(WARM_UP)
+
+        # The exporter polls when it is scraped, which may take longer than a second.
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        began, scrapes = time.monotonic(), 0
+        while time.monotonic() < began + self.seconds:
+            time.sleep(1)
+            scrapes += fetch(port, "/metrics")[0] == 200
+        polls = dict.fromkeys(pids, time.monotonic() - began) | {"process-exporter": scrapes}
+        costs = {name: _cost(pid, before[name], polls[name]) for name, pid in pids.items()}
+        for process in started.values():
+            self.processes.end(process)
+        return costs

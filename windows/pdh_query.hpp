@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/model/snapshot.hpp"
+#include "windows/counters.hpp"
+
+namespace gputally {
+
+/// One PDH query over all of kCounters. A counter that cannot be added is tried again later.
+class PdhQuery {
+ public:
+  struct Output {
+    Frame frame;
+    Health health;
+    std::int64_t misses = 0;  ///< Reads that timed out or would not settle.
+  };
+
+  PdhQuery() = default;
+  PdhQuery(const PdhQuery&) = delete;
+  PdhQuery& operator=(const PdhQuery&) = delete;
+  ~PdhQuery();
+
+  Output collect(Nanos now);
+
+ private:
+  void add_missing();
+  std::uint32_t read(void* counter, std::vector<RawItem>& items);
+
+  void* query_ = nullptr;
+  std::array<void*, kCounters.size()> counters_{};
+  Health health_;
+  Nanos next_attempt_{};
+  Nanos back_off_{};
+  std::vector<std::uint64_t> buffer_;  ///< PDH needs it aligned to 8 bytes.
+};
+
+}  // namespace gputally
