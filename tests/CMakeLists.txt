@@ -69,7 +69,7 @@ target_link_libraries(nvml_layout PRIVATE gputally_nvml)
 
 # The system's own Python, which has the system's pytest.
 find_program(GPUTALLY_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(suite live gpu agents windows)
+foreach(suite live gpu agents windows guest)
   add_test(NAME ${suite}
            COMMAND ${GPUTALLY_PYTHON} -B -m pytest ${suite} --build=${PROJECT_BINARY_DIR}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

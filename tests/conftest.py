@@ -18,6 +18,7 @@ from harness.support import PROJECT, require
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=PROJECT / "build", help="the build folder")
+    parser.addoption("--scratch", default="/var/tmp", help="where scratch folders go")
     parser.addoption("--seconds", type=int, default=40, help="how long a benchmark measures")
 
 
@@ -30,9 +31,11 @@ def build(request):
 
 
 @pytest.fixture
-def folder():
+def folder(request):
     """A scratch folder that other users can enter, on a disk, and outside /tmp."""
-    path = Path(tempfile.mkdtemp(prefix="gputally-test-", dir="/var/tmp"))
+    path = Path(
+        tempfile.mkdtemp(prefix="gputally-test-", dir=request.config.getoption("--scratch"))
+    )
     path.chmod(0o755)
     yield path
     shutil.rmtree(path)
