@@ -23,14 +23,14 @@ std::size_t file_count(const Process& process) {
 void FileTracker::update_devices() {
   if (matches_ == host_.nodes.matches) return;
   matches_ = host_.nodes.matches;
-  gt_shared& shared = programs_.shared();
+  gt_control& control = programs_.control();
   std::uint32_t count = 0;
   for (const GpuNodes::Match& match : matches_) {
     if (count == GT_MAX_DEVICES) break;
-    shared.devices[count++] = {.device = (match.major << kMinorBits) | match.minor.value_or(0),
-                               .mask = match.minor ? ~0U : ~0U << kMinorBits};
+    control.devices[count++] = {.device = (match.major << kMinorBits) | match.minor.value_or(0),
+                                .mask = match.minor ? ~0U : ~0U << kMinorBits};
   }
-  shared.device_count = count;
+  control.device_count = count;
   next_sweep_ = {};
 }
 

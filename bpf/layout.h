@@ -8,7 +8,8 @@
 
 enum {
   GT_MAX_PIDS = 1 << 22,  // PID_MAX_LIMIT
-  GT_PIDS_PER_WORD = 32,
+  GT_MARK_BITS = 4,
+  GT_PIDS_PER_WORD = 64 / GT_MARK_BITS,
   GT_SYSCALLS = 512,
   GT_TALLIES = 152,  // Distinct syscalls for one thread, so that its state fits in 2 KiB.
   GT_WAIT_BUCKETS = 72,
@@ -17,8 +18,9 @@ enum {
   GT_NAME_SIZE = 256,
 };
 
-// Why a process is covered: two bits for each PID.
-enum { GT_WATCHED = 1, GT_HOLDER = 2 };
+// The marks that each PID has. The first two say why it is covered. The third says that it may have
+// an accepted connection, so that any other process's reads and writes need no look.
+enum { GT_WATCHED = 1, GT_HOLDER = 2, GT_SERVES = 4, GT_COVERED = 3, GT_ALL_MARKS = 7 };
 
 // What a syscall means to the hooks, beyond being counted.
 enum gt_syscall_class {
@@ -27,6 +29,7 @@ enum gt_syscall_class {
   GT_OPEN,
   // The rest matter only in a covered process.
   GT_LISTEN,
+  GT_ACCEPT,
   GT_CLOSE,
   GT_WRITE,
   GT_SPLICE,
@@ -51,12 +54,11 @@ struct gt_device_match {
 };
 
 // Mapped into user space.
-struct gt_shared {
+struct gt_control {
   __u64 dropped;
   __u32 pass;
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];
-  __u64 marks[GT_MAX_PIDS / GT_PIDS_PER_WORD];
 };
 
 // A set of cgroups counts as watched from when it is first seen until user space has read its

@@ -28,12 +28,12 @@ int print_if_asked(libbpf_print_level level, const char* format, va_list argumen
   return kAsked && level != LIBBPF_DEBUG ? std::vfprintf(stderr, format, arguments) : 0;
 }
 
-std::atomic_ref<__u64> word_of(gt_shared& shared, std::uint32_t pid) {
-  return std::atomic_ref(shared.marks[pid % GT_MAX_PIDS / GT_PIDS_PER_WORD]);
+std::size_t page_size() {
+  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
 }
 
 std::uint64_t shifted(std::uint64_t marks, std::uint32_t pid) {
-  return marks << (pid % GT_PIDS_PER_WORD * 2);
+  return marks << (pid % GT_PIDS_PER_WORD * GT_MARK_BITS);
 }
 
 }  // namespace
@@ -43,6 +43,10 @@ void Programs::Closer::operator()(bpf_object* object) const {
 }
 void Programs::Closer::operator()(bpf_link* link) const {
   bpf_link__destroy(link);
+}
+
+void Programs::Closer::operator()(char* page) const {
+  ::munmap(page, page_size());
 }
 
 Errno Programs::open(const gt_config& config, bool hooks) {
@@ -56,7 +60,7 @@ Errno Programs::open(const gt_config& config, bool hooks) {
     bpf_program__set_autoload(program, is_wanted(bpf_program__name(program), config, hooks));
   }
   if (!hooks) {
-    for (const char* name : {"gt_calls", "gt_waits", "gt_requests"}) {
+    for (const char* name : {"gt_calls", "gt_waits", "gt_requests", "gt_marks"}) {
       bpf_map__set_autocreate(bpf_object__find_map_by_name(object_.get(), name), false);
     }
   } else if (config.requests == 0) {
@@ -67,11 +71,14 @@ Errno Programs::open(const gt_config& config, bool hooks) {
     return {-error};
   if (const int error = bpf_object__load(object_.get())) return {-error};
 
-  void* mapped =
-      ::mmap(nullptr, sizeof(gt_shared), PROT_READ | PROT_WRITE, MAP_SHARED, map(".bss"), 0);
-  if (mapped == MAP_FAILED) return {errno};
-  shared_ = static_cast<gt_shared*>(mapped);
-  return {};
+  control_ = map_page(".bss", 0);
+  return {control_ ? 0 : errno};
+}
+
+Programs::Page Programs::map_page(const char* name, std::size_t offset) const {
+  void* mapped = ::mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, map(name),
+                        static_cast<off_t>(offset));
+  return Page(mapped != MAP_FAILED ? static_cast<char*>(mapped) : nullptr);
 }
 
 Errno Programs::attach(bool hooks) {
@@ -110,21 +117,26 @@ Result<std::unique_ptr<Programs>> Programs::load(const gt_config& config, bool h
   return programs;
 }
 
-Programs::~Programs() {
-  if (shared_ != nullptr) ::munmap(shared_, sizeof(gt_shared));
-}
-
 int Programs::map(const char* name) const {
   return bpf_object__find_map_fd_by_name(object_.get(), name);
 }
 
-void Programs::mark(std::uint32_t host_pid, std::uint64_t marks) const {
-  const auto word = word_of(*shared_, host_pid);
+__u64& Programs::mark_word(std::uint32_t host_pid) {
+  const std::size_t offset = host_pid % GT_MAX_PIDS / GT_PIDS_PER_WORD * sizeof(__u64);
+  const std::size_t start = offset - offset % page_size();
+  Page& page = mark_pages_[start];
+  if (!page) page = map_page("gt_marks", start);
+  if (!page) throw std::system_error(errno, std::generic_category(), "cannot map the marks");
+  return *reinterpret_cast<__u64*>(page.get() + (offset - start));
+}
+
+void Programs::mark(std::uint32_t host_pid, std::uint64_t marks) {
+  const std::atomic_ref word(mark_word(host_pid));
   if ((~word & shifted(marks, host_pid)) != 0) word |= shifted(marks, host_pid);
 }
 
-void Programs::unmark(std::uint32_t host_pid, std::uint64_t marks) const {
-  word_of(*shared_, host_pid) &= ~shifted(marks, host_pid);
+void Programs::unmark(std::uint32_t host_pid, std::uint64_t marks) {
+  std::atomic_ref(mark_word(host_pid)) &= ~shifted(marks, host_pid);
 }
 
 void Programs::iterate(int link, const RecordSink& sink) {

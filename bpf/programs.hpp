@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,16 +22,15 @@ using RecordSink = std::function<void(std::string_view)>;
 class Programs {
  public:
   static Result<std::unique_ptr<Programs>> load(const gt_config& config, bool hooks);
-  Programs(const Programs&) = delete;
-  Programs& operator=(const Programs&) = delete;
-  ~Programs();
 
-  [[nodiscard]] gt_shared& shared() const { return *shared_; }
+  [[nodiscard]] gt_control& control() const {
+    return *reinterpret_cast<gt_control*>(control_.get());
+  }
   [[nodiscard]] int map(const char* name) const;
-  void mark(std::uint32_t host_pid, std::uint64_t marks) const;
-  void unmark(std::uint32_t host_pid, std::uint64_t marks) const;
 
   /// These throw std::system_error.
+  void mark(std::uint32_t host_pid, std::uint64_t marks);
+  void unmark(std::uint32_t host_pid, std::uint64_t marks);
   void list_tasks(const RecordSink& sink);
   void list_files(const RecordSink& sink);
   /// False where the kernel cannot list one process's files alone: before Linux 6.1.
@@ -40,16 +40,23 @@ class Programs {
   struct Closer {
     void operator()(bpf_object* object) const;
     void operator()(bpf_link* link) const;
+    void operator()(char* page) const;
   };
   using Link = std::unique_ptr<bpf_link, Closer>;
+  using Page = std::unique_ptr<char, Closer>;
 
   Programs() = default;
   Errno open(const gt_config& config, bool hooks);
   Errno attach(bool hooks);
+  /// Null if it cannot be mapped.
+  Page map_page(const char* name, std::size_t offset) const;
+  __u64& mark_word(std::uint32_t host_pid);
   void iterate(int link, const RecordSink& sink);
 
   std::unique_ptr<bpf_object, Closer> object_;
-  gt_shared* shared_ = nullptr;
+  /// By offset. A page counts as resident once it is mapped, and few of the marks are ever needed.
+  std::map<std::size_t, Page> mark_pages_;
+  Page control_;
   bpf_program* files_program_ = nullptr;
   Link tasks_;
   Link files_;

@@ -41,6 +41,8 @@ gt_syscall_class class_of(std::string_view name, bool requests) {
       {"open_by_handle_at", GT_OPEN},
       {"pidfd_getfd", GT_OPEN},
       {"listen", GT_LISTEN},
+      {"accept", GT_ACCEPT},
+      {"accept4", GT_ACCEPT},
       {"close", GT_CLOSE},
       {"write", GT_WRITE},
       {"writev", GT_WRITE},

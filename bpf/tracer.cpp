@@ -83,7 +83,7 @@ void Tracer::write_hook_counts(Process& process) const {
 
 std::int64_t Tracer::read(const Snapshot& snapshot) {
   const Nanos now = snapshot.time;
-  const std::uint32_t pass = ++programs_->shared().pass;
+  const std::uint32_t pass = ++programs_->control().pass;
   const std::vector<std::uint32_t> listed = listed_pids(snapshot);
   if (hooks_) {
     for (const std::uint32_t pid : listed) {
@@ -114,7 +114,7 @@ std::int64_t Tracer::read(const Snapshot& snapshot) {
   }
   cgroups_.forget_unused(pass);
 
-  const std::uint64_t dropped = std::atomic_ref(programs_->shared().dropped);
+  const std::uint64_t dropped = std::atomic_ref(programs_->control().dropped);
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
   return lost;
 }

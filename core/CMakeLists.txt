@@ -33,7 +33,8 @@ if(WIN32)
 endif()
 
 gputally_library(gputally_linux core/linux
-  SOURCES cgroup_source.cpp detail_reader.cpp devices_source.cpp drm_clients.cpp drm_files.cpp
+  SOURCES cgroup_files.cpp cgroup_source.cpp
+          detail_reader.cpp devices_source.cpp drm_clients.cpp drm_files.cpp
           drm_source.cpp fdinfo.cpp gpu_finder.cpp gpu_nodes.cpp holders_source.cpp host.cpp
           identity_source.cpp listener_table.cpp membership.cpp name_cache.cpp name_files.cpp
           net_source.cpp pci_names.cpp proc_files.cpp proc_source.cpp thread_totals.cpp

@@ -64,7 +64,7 @@ __noinline int send_cgroups(__u64 key, __u64 address) {
   }
   struct gt_header end = {.type = GT_CGROUPS_END, .size = sizeof end, .start = key};
   if (!send(0, &end, sizeof end)) return 0;
-  const struct gt_cgroups pending = {.last_pass = shared.pass};
+  const struct gt_cgroups pending = {.last_pass = control.pass};
   if (bpf_map_update_elem(&gt_cgroups, &key, &pending, BPF_NOEXIST) &&
       !bpf_map_lookup_elem(&gt_cgroups, &key)) {
     count_dropped();
@@ -79,7 +79,7 @@ static __always_inline bool introduce_cgroups(struct task_struct* task, __u64 ke
     send_cgroups(key, (__u64)BPF_CORE_READ(task, cgroups));
     return true;
   }
-  if (known->last_pass != shared.pass) known->last_pass = shared.pass;
+  if (known->last_pass != control.pass) known->last_pass = control.pass;
   return !known->unwatched;
 }
 

@@ -8,14 +8,14 @@
 static __always_inline struct file* file_of(struct task_struct* task, __u32 fd) {
   struct fdtable* table = task->files->fdt;
   struct file* file = 0;
-  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof file, BPF_CORE_READ(table, fd) + fd);
+  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof file, table->fd + fd);
   return file;
 }
 
 // Global, so that the verifier checks the loop once.
 __noinline int is_gpu_device(__u32 device) {
-  for (__u32 i = 0; i < GT_MAX_DEVICES && i < shared.device_count; i++) {
-    if ((device & shared.devices[i].mask) == shared.devices[i].device) return 1;
+  for (__u32 i = 0; i < GT_MAX_DEVICES && i < control.device_count; i++) {
+    if ((device & control.devices[i].mask) == control.devices[i].device) return 1;
   }
   return 0;
 }
@@ -51,14 +51,16 @@ static __always_inline const struct sock* tcp_of(const struct file* file) {
 }
 
 // Fills in `record` for a GPU's node or a listening socket, and says whether the file is either.
+// For an accepted socket it sets `limit` alone.
 static __always_inline bool describe_file(const struct file* file, struct gt_file_record* record) {
   record->device = gpu_of(file);
   if (record->device) return true;
   if (!config.requests) return false;
   record->inode = socket_inode_of(file);
   const struct sock* sock = record->inode ? tcp_of(file) : 0;
-  if (!sock || BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_LISTEN) return false;
-  record->queue = BPF_CORE_READ(sock, sk_ack_backlog);
+  if (!sock) return false;
   record->limit = BPF_CORE_READ(sock, sk_max_ack_backlog);
+  if (BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_LISTEN) return false;
+  record->queue = BPF_CORE_READ(sock, sk_ack_backlog);
   return true;
 }

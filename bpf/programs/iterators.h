@@ -36,11 +36,12 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
   const bool dead = task->signal->live.counter == 0;
-  if (hooked && dead && !marks_of(tgid)) return 0;  // If it was covered, the exit hook has spoken.
+  if (hooked && dead && !is_covered(tgid))
+    return 0;  // If it was covered, the exit hook has spoken.
 
   __u64 cgroups = 0;
   __u32 pid = 0;
-  if (!hooked || config.watching || marks_of(tgid)) pid = visible_pid(task);
+  if (!hooked || config.watching || is_covered(tgid)) pid = visible_pid(task);
   const bool speaks = pid && speaks_for_process(task);
   if (speaks) {
     cgroups = cgroups_key(task);
@@ -50,7 +51,7 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
       introduce_cgroups(task, cgroups);
     }
   }
-  if (hooked && !marks_of(tgid)) {
+  if (hooked && !is_covered(tgid)) {
     // If it is covered again, its counts must start from 0.
     if (task->flags & PF_EXITING) return 0;
     if (bpf_task_storage_get(&gt_calls, task, 0, 0)) bpf_task_storage_delete(&gt_calls, task);
@@ -67,7 +68,7 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
     send_waits(seq, task, &header);
   }
   if (speaks) {
-    send_process(seq, task, &header, cgroups);
+    send_process(seq, task, &header, cgroups, hooked ? marks_of(tgid) : 0);
     send_probes(seq, task, &header);
   }
   return 0;
@@ -78,10 +79,11 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
   struct file* file = context->file;
   if (!task || !file) return 0;
   const __u32 type = file->f_inode->i_mode & S_IFMT;
-  if (type != S_IFCHR && (type != S_IFSOCK || (hooked && !marks_of(task->tgid)))) return 0;
+  if (type != S_IFCHR && (type != S_IFSOCK || (hooked && !is_covered(task->tgid)))) return 0;
   struct gt_file_record record = {.fd = context->fd};
-  if (!describe_file(file, &record)) return 0;
-  const __u32 pid = visible_pid(task);
+  const bool matters = describe_file(file, &record);
+  if (hooked && record.limit) set_marks(task->tgid, GT_SERVES);
+  const __u32 pid = matters ? visible_pid(task) : 0;
   if (!pid) return 0;
   if (hooked && record.device) set_marks(task->tgid, GT_HOLDER);
   const struct gt_header header = header_of(task, pid);

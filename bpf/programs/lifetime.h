@@ -16,10 +16,11 @@ static __always_inline void start_watching(struct task_struct* task) {
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(gt_fork, struct task_struct* parent, struct task_struct* child) {
   if (child->pid == child->tgid) {
-    clear_marks(child->tgid, GT_WATCHED | GT_HOLDER);
+    clear_marks(child->tgid, GT_ALL_MARKS);
+    set_marks(child->tgid, marks_of(parent->tgid) & GT_SERVES);
     start_watching(child);
   }
-  if (config.histogram && marks_of(child->tgid)) waits_of(child);
+  if (config.histogram && is_covered(child->tgid)) waits_of(child);
   return 0;
 }
 
@@ -35,7 +36,7 @@ int BPF_PROG(gt_exit, struct task_struct* task) {
   const __u32 tgid = task->tgid;
   const bool last = task->signal->live.counter == 0;
   // A sibling may have cleared the marks an instant ago.
-  if (!marks_of(tgid) && !(last && bpf_task_storage_get(&gt_calls, task, 0, 0))) return 0;
+  if (!is_covered(tgid) && !(last && bpf_task_storage_get(&gt_calls, task, 0, 0))) return 0;
 
   const struct gt_header header = header_of(task, visible_pid(task));
   struct calls_state* state = calls_of(task);
@@ -45,8 +46,8 @@ int BPF_PROG(gt_exit, struct task_struct* task) {
   if (last) {
     const __u64 cgroups = cgroups_key(task);
     introduce_cgroups(task, cgroups);
-    send_process(0, task, &header, cgroups);
-    clear_marks(tgid, GT_WATCHED | GT_HOLDER);
+    send_process(0, task, &header, cgroups, marks_of(tgid));
+    clear_marks(tgid, GT_ALL_MARKS);
   }
   return 0;
 }

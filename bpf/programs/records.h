@@ -67,7 +67,7 @@ static __always_inline __s64 rss_pages_of(struct mm_struct* mm) {
 }
 
 static __noinline void send_process(struct seq_file* seq, struct task_struct* task,
-                                    const struct gt_header* header, __u64 cgroups) {
+                                    const struct gt_header* header, __u64 cgroups, __u32 marks) {
   struct gt_process_record record;
   __builtin_memset(&record, 0, sizeof record);
   struct mm_struct* mm = task->mm;
@@ -81,7 +81,7 @@ static __noinline void send_process(struct seq_file* seq, struct task_struct* ta
   record.threads = task->signal->nr_threads;
   record.network_namespace = task->nsproxy->net_ns->ns.inum;
   record.file_slots = task->files->fdt->max_fds;
-  record.marks = marks_of(task->tgid);
+  record.marks = marks;
   record.exited = task->signal->live.counter == 0;
   bpf_core_read(record.comm, sizeof record.comm, &task->group_leader->comm);
   send(seq, &record, sizeof record);

@@ -12,6 +12,7 @@ static __always_inline void note_read(struct task_struct* task, struct calls_sta
   const struct sock* sock = inode ? tcp_of(file) : 0;
   // An accepted socket is a copy of its listener, backlog and all. One that connected has none.
   if (!sock || BPF_CORE_READ(sock, sk_max_ack_backlog) == 0) return;
+  set_marks(task->tgid, GT_SERVES);
   if (bpf_map_lookup_elem(&gt_requests, &inode)) return;
   const struct gt_request request = {
       .since = bpf_ktime_get_ns(), .pid = state->record.head.header.pid, .fd = fd};

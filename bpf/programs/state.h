@@ -6,7 +6,7 @@
 #include "kernel_types.h"
 
 const volatile struct gt_config config;
-struct gt_shared shared;
+struct gt_control control;
 
 // Each thread counts in storage of its own, so that threads share no cache line. The kernel frees
 // it with the thread.
@@ -45,7 +45,15 @@ HASH(gt_cgroups, __u64, struct gt_cgroups, 8192, 0);
 HASH(gt_requests, __u64, struct gt_request, 16384, 0);
 HASH(gt_probes, __u32, struct gt_probes, 16384, BPF_F_NO_PREALLOC);
 
-#define RING_SIZE (1 << 20)
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, GT_MAX_PIDS / GT_PIDS_PER_WORD);
+  __type(key, __u32);
+  __type(value, __u64);
+} gt_marks SEC(".maps");
+
+#define RING_SIZE (1 << 19)
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -58,7 +66,7 @@ static __always_inline __u64 scramble(__u64 value) {
 }
 
 static __always_inline void count_dropped(void) {
-  __sync_fetch_and_add(&shared.dropped, 1);
+  __sync_fetch_and_add(&control.dropped, 1);
 }
 
 // Sends to an iterator's output or, where `seq` is null, to the ring. The ring's reader sleeps
@@ -93,23 +101,32 @@ static __always_inline __u32 visible_pid(struct task_struct* task) {
 }
 
 static __always_inline __u64* mark_word(__u32 tgid) {
-  return &shared.marks[tgid % GT_MAX_PIDS / GT_PIDS_PER_WORD];
+  const __u32 index = tgid / GT_PIDS_PER_WORD;
+  return bpf_map_lookup_elem(&gt_marks, &index);
 }
 
 static __always_inline __u32 mark_shift(__u32 tgid) {
-  return tgid % GT_PIDS_PER_WORD * 2;
+  return tgid % GT_PIDS_PER_WORD * GT_MARK_BITS;
 }
 
 static __always_inline __u32 marks_of(__u32 tgid) {
-  return (*mark_word(tgid) >> mark_shift(tgid)) & (GT_WATCHED | GT_HOLDER);
+  const __u64* word = mark_word(tgid);
+  return word ? (*word >> mark_shift(tgid)) & GT_ALL_MARKS : 0;
+}
+
+static __always_inline bool is_covered(__u32 tgid) {
+  return marks_of(tgid) & GT_COVERED;
 }
 
 // Both write only on a change, so that the word stays in every CPU's cache.
 static __always_inline void set_marks(__u32 tgid, __u64 marks) {
-  if ((marks_of(tgid) & marks) != marks)
-    __sync_fetch_and_or(mark_word(tgid), marks << mark_shift(tgid));
+  __u64* word = mark_word(tgid);
+  marks <<= mark_shift(tgid);
+  if (word && (~*word & marks)) __sync_fetch_and_or(word, marks);
 }
 
 static __always_inline void clear_marks(__u32 tgid, __u64 marks) {
-  if (marks_of(tgid) & marks) __sync_fetch_and_and(mark_word(tgid), ~(marks << mark_shift(tgid)));
+  __u64* word = mark_word(tgid);
+  marks <<= mark_shift(tgid);
+  if (word && (*word & marks)) __sync_fetch_and_and(word, ~marks);
 }

@@ -75,7 +75,8 @@ int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
   const bool compat = is_32_bit(task, regs);
   const __u8 class = class_of(number, compat);
   const __u32 gpu = class == GT_IOCTL ? cover_if_gpu(task, first_argument(regs, compat)) : 0;
-  if (!marks_of(task->tgid)) return 0;
+  const __u32 marks = marks_of(task->tgid);
+  if (!(marks & GT_COVERED)) return 0;
   struct calls_state* state = calls_of(task);
   if (!state) return 0;
   count_call(state, number, compat);
@@ -87,7 +88,9 @@ int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
     const __u64 bit = 1ULL << ((gpu + (gpu >> 20) * 7) % 64);
     if (!(state->devices_called & bit)) state->record.head.file_events++;
     state->devices_called |= bit;
-  } else if (class == GT_WRITE) {
+  }
+  if (!(marks & GT_SERVES)) return 0;
+  if (class == GT_WRITE) {
     note_write(task, state, first_argument(regs, false));
   } else if (class == GT_SPLICE) {
     note_write(task, state, third_argument(regs));
@@ -97,6 +100,11 @@ int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
   return 0;
 }
 
+static __always_inline void note_file_event(struct task_struct* task) {
+  struct calls_state* state = calls_of(task);
+  if (state) state->record.head.file_events++;
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(gt_sys_exit, struct pt_regs* regs, long result) {
   if (result < 0) return 0;
@@ -104,21 +112,20 @@ int BPF_PROG(gt_sys_exit, struct pt_regs* regs, long result) {
   const __u64 number = is_x86(regs) ? regs->orig_ax : ((struct pt_regs___arm64*)regs)->syscallno;
   const __u8 class = class_of(number, is_32_bit(task, regs));
   if (class == GT_OPEN) {
-    if (!cover_if_gpu(task, result)) return 0;
-  } else if (class == GT_LISTEN || (class >= GT_SPLICE && result > 0)) {
-    if (!marks_of(task->tgid)) return 0;
-  } else {
+    if (cover_if_gpu(task, result)) note_file_event(task);
     return 0;
   }
-  struct calls_state* state = calls_of(task);
-  if (!state) return 0;
-  if (class < GT_SPLICE) {
-    state->record.head.file_events++;
-    return 0;
-  }
+  const __u32 marks = class > GT_OPEN ? marks_of(task->tgid) : 0;
+  if (!(marks & GT_COVERED)) return 0;
+  // recvmsg can bring a connection that another process has accepted.
+  if (class == GT_ACCEPT || class == GT_RECEIVE_FLAGS_THIRD) set_marks(task->tgid, GT_SERVES);
+  if (class == GT_LISTEN) note_file_event(task);
+  if (class < GT_SPLICE || result == 0 || (class <= GT_READ && !(marks & GT_SERVES))) return 0;
+
   __u32 flags = 0;
   if (class == GT_RECEIVE_FLAGS_THIRD) flags = third_argument(regs);
   if (class == GT_RECEIVE_FLAGS_FOURTH) flags = fourth_argument(regs);
-  if (!(flags & (MSG_PEEK | MSG_ERRQUEUE))) note_read(task, state, first_argument(regs, false));
+  struct calls_state* state = flags & (MSG_PEEK | MSG_ERRQUEUE) ? 0 : calls_of(task);
+  if (state) note_read(task, state, first_argument(regs, false));
   return 0;
 }

@@ -48,7 +48,9 @@ std::int64_t combine(Metric id, std::int64_t left, std::int64_t right) {
 
 Account::Entry& Account::entry(Metric metric) {
   const auto found = std::ranges::find(entries_, metric, &Entry::metric);
-  return found != entries_.end() ? *found : entries_.emplace_back(Entry{metric});
+  if (found != entries_.end()) return *found;
+  entries_.reserve(entries_.size() + 1);  // It soon stops growing, and there are thousands of them.
+  return entries_.emplace_back(Entry{metric});
 }
 
 const Account::Entry* Account::find_known(Metric metric) const {

@@ -30,16 +30,6 @@ std::optional<std::int64_t> parse_pressure(std::string_view text) {
 
 }  // namespace
 
-const std::string& CgroupSource::text(const std::string& directory, std::string_view file) {
-  const auto [place, is_new] = texts_.try_emplace(directory + '/' + std::string(file));
-  if (is_new) {
-    auto found = host_->root->read_record(place->first);
-    denied_ = denied_ || found.error().denied();
-    place->second = std::move(found).or_empty();
-  }
-  return place->second;
-}
-
 std::optional<std::int64_t> CgroupSource::expect(const std::string& file,
                                                  std::optional<std::int64_t> number) {
   if (number >= 0) return number;
@@ -65,15 +55,16 @@ void CgroupSource::add_own(const Membership& cgroups, const std::string& owner,
   const std::string cpuacct = directory(mounts.cpuacct, cgroups.cpuacct);
   Readings cpu;
   if (!unified.empty()) {
-    const std::string& stat = text(unified, "cpu.stat");
+    const std::string& stat = files_.text(unified, "cpu.stat");
     cpu.set(metric("cgroup_cpu_seconds_total"),
             expect(stat, from_micro(find_keyed_number(stat, "usage_usec"))));
     for (const auto& [id, name] : kPressureFiles) {
-      const std::string& file = text(unified, name);
+      const std::string& file = files_.text(unified, name);
       cpu.set(id, expect(file, parse_pressure(file)));
     }
   } else if (!cpuacct.empty()) {
-    cpu.set(metric("cgroup_cpu_seconds_total"), whole_number(text(cpuacct, "cpuacct.usage")));
+    cpu.set(metric("cgroup_cpu_seconds_total"),
+            whole_number(files_.text(cpuacct, "cpuacct.usage")));
   }
   add("cpu " + (unified.empty() ? cpuacct : unified), std::move(cpu));
 
@@ -82,8 +73,8 @@ void CgroupSource::add_own(const Membership& cgroups, const std::string& owner,
   if (home.empty()) return;
   Readings memory;
   memory.set(metric("memory_bytes"),
-             whole_number(text(home, v1 ? "memory.usage_in_bytes" : "memory.current")));
-  const std::string& events = text(home, v1 ? "memory.oom_control" : "memory.events");
+             whole_number(files_.text(home, v1 ? "memory.usage_in_bytes" : "memory.current")));
+  const std::string& events = files_.text(home, v1 ? "memory.oom_control" : "memory.events");
   const auto kills = expect(events, find_keyed_number(events, "oom_kill"));
   memory.set(metric("oom_kills"), kills);
   memory.set(metric("oom_kills_total"), kills);
@@ -99,7 +90,7 @@ void CgroupSource::add_quotas(const Membership& cgroups, const std::string& owne
   // A quota shows only in the counters of the cgroup that has it, so each level is read.
   while (true) {
     std::string directory = mount + std::string(path);
-    const std::string& stat = text(directory, "cpu.stat");
+    const std::string& stat = files_.text(directory, "cpu.stat");
     const auto throttled = v1 ? find_keyed_number(stat, "throttled_time")
                               : from_micro(find_keyed_number(stat, "throttled_usec"));
     if (throttled) {
@@ -120,7 +111,6 @@ Health CgroupSource::collect(Snapshot& snapshot) {
   if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
     return {Status::Absent, "no cgroup file system is mounted"};
   }
-  denied_ = false;
   std::set<std::pair<const Owner*, const Membership*>> done;
   for (const Process* process : host_->published) {
     const Owner& owner = *process->naming.identity->owner;
@@ -128,8 +118,8 @@ Health CgroupSource::collect(Snapshot& snapshot) {
     add_own(*process->cgroups, owner.name, snapshot);
     add_quotas(*process->cgroups, owner.name, snapshot);
   }
-  texts_.clear();
-  if (denied_) return {Status::Denied, "some cgroup files are hidden: grant CAP_DAC_READ_SEARCH"};
+  if (files_.finish())
+    return {Status::Denied, "some cgroup files are hidden: grant CAP_DAC_READ_SEARCH"};
   return {};
 }
 

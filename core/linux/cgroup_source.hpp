@@ -1,8 +1,8 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 
+#include "core/linux/cgroup_files.hpp"
 #include "core/linux/host.hpp"
 #include "core/model/source.hpp"
 
@@ -12,14 +12,13 @@ namespace gputally {
 /// controllers that a host keeps beside or instead of it.
 class CgroupSource : public Source {
  public:
-  explicit CgroupSource(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+  explicit CgroupSource(std::shared_ptr<Host> host)
+      : host_(std::move(host)), files_(*host_->root) {}
 
   [[nodiscard]] std::string_view name() const override { return "cgroup"; }
   Health collect(Snapshot& snapshot) override;
 
  private:
-  /// A file's text, read once in a poll. Empty if it is not there.
-  const std::string& text(const std::string& directory, std::string_view file);
   /// Counts a file that has text and lacks a number that it always has.
   std::optional<std::int64_t> expect(const std::string& file, std::optional<std::int64_t> number);
 
@@ -27,8 +26,7 @@ class CgroupSource : public Source {
   void add_quotas(const Membership& cgroups, const std::string& owner, Snapshot& snapshot);
 
   std::shared_ptr<Host> host_;
-  std::unordered_map<std::string, std::string> texts_;
-  bool denied_ = false;
+  CgroupFiles files_;
 };
 
 }  // namespace gputally

@@ -7,9 +7,13 @@ namespace {
 
 /// A process that runs may change its title or directory, and is read again ever less often.
 constexpr Nanos kFirstReread = std::chrono::seconds(1);
-constexpr Nanos kLongestReread = std::chrono::seconds(30);
-/// A change in the size of its code brings the next read forward, to this part of the wait.
-constexpr int kNewCodeHaste = 8;
+constexpr int kRereadGrowth = 8;
+constexpr Nanos kLongestHolderReread = std::chrono::seconds(30);
+constexpr Nanos kLongestReread = std::chrono::minutes(5);
+/// One that loads code waits no longer than this.
+constexpr Nanos kLongestCodeReread = std::chrono::seconds(4);
+/// A read costs some 0.1 ms, so a crowd is spread over several polls. GPU holders never wait.
+constexpr std::size_t kMostReadsAtOnce = 1000;
 constexpr Nanos kCleanUpPeriod = std::chrono::minutes(1);
 
 bool is_to_publish(const Process& process) {
@@ -26,12 +30,14 @@ std::optional<DetailReader::Request> next_request(Process& process, Nanos now) {
     naming = {.identity = naming.identity, .published = naming.published, .image = process.image};
   }
   const bool new_code = naming.code_size != process.code_size;
-  const Nanos haste = new_code ? naming.back_off - naming.back_off / kNewCodeHaste : Nanos{};
-  if ((!new_code && !process.ran) || now < naming.next_read - haste) return std::nullopt;
+  const Nanos longest = process.holds_gpu() ? kLongestHolderReread : kLongestReread;
+  const Nanos wait = new_code ? std::min(naming.back_off / kRereadGrowth, kLongestCodeReread)
+                              : std::min(naming.back_off, longest);
+  if ((!new_code && !process.ran) || now < naming.last_read + wait) return std::nullopt;
   naming.asked = true;
   naming.code_size = process.code_size;
-  naming.back_off = std::clamp(naming.back_off * 2, kFirstReread, kLongestReread);
-  naming.next_read = now + naming.back_off;
+  naming.back_off = std::clamp(naming.back_off * kRereadGrowth, kFirstReread, kLongestReread);
+  naming.last_read = now;
   process.ran = false;
   // `maps` is dear, and a library that loads always changes the size of the code.
   return DetailReader::Request{process.key, process.image, new_code || process.code_size == 0};
@@ -69,6 +75,7 @@ IdentitySource::IdentitySource(std::shared_ptr<Host> host, Frameworks frameworks
 void IdentitySource::read_details(Nanos now) {
   std::vector<DetailReader::Request> requests;
   for (Process* process : host_->published) {
+    if (requests.size() >= kMostReadsAtOnce && !process->holds_gpu()) continue;
     if (const auto request = next_request(*process, now)) requests.push_back(*request);
   }
   for (DetailReader::Answer& answer : details_.exchange(requests, host_->settings.deadline / 2)) {

@@ -9,6 +9,8 @@
 namespace gputally {
 namespace {
 
+constexpr std::size_t kWellUnderPage = 2048;
+
 std::uint64_t namespace_of(const Directory& proc, const std::string& process) {
   return parse_namespace_link(proc.read_link(process + "/ns/net").or_empty());
 }
@@ -41,7 +43,10 @@ void NetSource::add_namespaces(Snapshot& snapshot) {
   carriers_.clear();
   for (const auto& [id, process] : chosen) {
     carriers_[id] = process->key;
-    const auto text = host_->proc->read(std::to_string(process->key.pid) + "/net/dev");
+    // This file is not kept open, which would keep the namespace alive. It comes a page at a time.
+    const std::string path = std::to_string(process->key.pid) + "/net/dev";
+    auto text = host_->proc->read_record(path);
+    if (text && text->size() > kWellUnderPage) text = host_->proc->read(path);
     const auto bytes = text ? parse_net_dev(*text) : std::nullopt;
     if (text && !bytes) drop();
     if (!bytes) continue;

@@ -106,7 +106,7 @@ struct Process {
     Framework framework;
     std::optional<std::uint64_t> image;
     std::optional<std::uint64_t> code_size;
-    Nanos next_read{};
+    Nanos last_read{};
     Nanos back_off{};
   } naming;
 

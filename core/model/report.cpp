@@ -11,6 +11,7 @@ namespace {
 /// Above the longest Kubernetes owner (63 + 253 + 63), and below what any agent refuses.
 constexpr std::size_t kLongestLabel = 512;
 constexpr std::size_t kLongestDetail = 4096;
+constexpr std::size_t kUsualFields = 5;
 
 }  // namespace
 
@@ -28,7 +29,9 @@ Row& Row::label(std::string_view name, std::string_view text) {
 }
 
 void Row::set(Metric metric, Value value) {
-  if ((info(metric).kinds & only(kind_)) != 0) fields_.push_back({metric, value});
+  if ((info(metric).kinds & only(kind_)) == 0) return;
+  if (fields_.empty()) fields_.reserve(kUsualFields);
+  fields_.push_back({metric, value});
 }
 
 void Row::set_raw(Metric metric, std::int64_t steps) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace gputally {
 namespace {
@@ -112,6 +113,12 @@ void append_number(std::string& out, std::int64_t value) {
 }
 
 void append_number(std::string& out, double value) {
+  // Most values are whole, and that is several times quicker.
+  if (std::abs(value) < 1e15 && value == std::floor(value)) {
+    append_number(out, static_cast<std::int64_t>(value));
+    out += ".0";
+    return;
+  }
   std::array<char, 328> digits;  // DBL_MAX has 309 digits before the point.
   const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value,
                                   std::chars_format::fixed, 9)
@@ -130,12 +137,11 @@ std::string hex(std::uint64_t value, std::size_t digits) {
 }
 
 std::string printable(std::string_view bytes) {
-  std::string out;
-  out.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const std::size_t length = printable_length(bytes);
-    out += length == 0 ? "?" : bytes.substr(0, length);
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  std::string out(bytes);
+  for (std::size_t i = 0; i < out.size();) {
+    const std::size_t length = printable_length(bytes.substr(i));
+    if (length == 0) out[i] = '?';
+    i += std::max<std::size_t>(length, 1);
   }
   return out;
 }

@@ -17,7 +17,7 @@ std::string default_config_path();
 Sources make_sources(const Options& options);
 
 /// For a program, after it has read the user's files and before it starts any thread: takes up the
-/// privileges that it was granted and needs.
+/// privileges and limits that it was granted.
 void raise_privileges(const Options& options);
 
 /// The program's standard output, for its protocol alone. Whatever else is printed there from now

@@ -60,7 +60,10 @@ def test_syscalls(build, gputally, processes, cgroup):
 
 
 def test_nginx(build, gputally, processes, cgroup, folder):
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cpus)])  # nginx and wrk each inherit a CPU of their own.
     port = start_nginx(processes, folder, cgroup.child(SERVICE))
+    os.sched_setaffinity(0, [min(cpus)])
     watch = ("--watch-cgroups", cgroup.name)
     cases = {
         "empty programs": lambda: empty_hooks(build, processes),
@@ -78,6 +81,7 @@ def test_nginx(build, gputally, processes, cgroup, folder):
                 if case != "empty programs":
                     assert 0 <= started.fresh().one("owner")["requests_total"] - answered <= 32
             kept[case].append(answered / alone)
+    os.sched_setaffinity(0, cpus)
     print(f"\nthroughput that nginx loses, from {alone / 2:.0f} requests a second")
     for case, ratios in kept.items():
         lost = sorted(100 * (1 - ratio) for ratio in ratios)

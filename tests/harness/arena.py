@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.agents import fetch
-from harness.support import eventually, free_port, program, write
+from harness.support import descriptor_notes, eventually, free_port, program, write
 
 MIB = 1 << 20
 WARM_UP = 3
@@ -20,10 +20,6 @@ def cpu_seconds(pid):
 
 def status_mib(pid, key):
     return int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
-def descriptor_notes(pid):
-    return [note.read_text() for note in Path(f"/proc/{pid}/fdinfo").iterdir()]
 
 
 def child_of(process):

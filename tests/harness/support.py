@@ -1,5 +1,6 @@
 """Small things that all of the harness uses."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -34,6 +35,15 @@ def eventually(probe, timeout=20):
         assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
         time.sleep(0.1)
     return result
+
+
+def descriptor_notes(pid):
+    """The fdinfo of each of a process's descriptors that stays open long enough."""
+    notes = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            notes.append(path.read_text())
+    return notes
 
 
 def free_port():

@@ -59,6 +59,18 @@ def test_memory_and_the_oom_kill_of_the_last_process(gputally, processes, cgroup
     assert (last["oom_kills"], last["oom_kills_total"]) == (1, 1)
 
 
+def test_a_cgroup_that_is_made_again_is_read_anew(gputally, processes, cgroup):
+    monitor = gputally.telegraf("--watch-cgroups", cgroup.name)
+    for size in (64 << 20, 16 << 20):
+        container = cgroup.child(f"docker/{ID}")
+        container.limit_memory(256 << 20)
+        job = processes.puppet(cgroup=container)
+        job.run(f"ballast = b'x' * {size}")
+        assert size < monitor.tick().one("owner", owner=ID[:12])["memory_bytes"] < size + (32 << 20)
+        job.end()
+        container.remove()
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_pod_has_its_network_bytes_counted_once(gputally, processes, cgroup, mode):
     ids = [digit * 64 for digit in "abc"]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.support import CAPABILITIES, GPU, PROJECT, program, write
+from harness.support import CAPABILITIES, GPU, PROJECT, descriptor_notes, program, write
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -73,6 +73,15 @@ def test_the_table_shows_holders_and_no_control_bytes(build, processes):
     (line,) = (line for line in result.stdout.splitlines() if line.startswith(f"{job.pid} "))
     assert line.split()[1:4] == ["?[2Jred?", "root/?[2Jred?", "gpu-held"]
     assert "\x1b" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hooks"),
+    [(["--bpf", "off"], 0), (["--bpf", "poll"], 0), ([], 5), (["--runqueue-histogram"], 8)],
+)
+def test_only_the_hooks_that_were_asked_for_are_attached(gputally, arguments, hooks):
+    notes = descriptor_notes(gputally.json(*arguments).process.pid)
+    assert sum("link_type" in note and "link_type:\titer" not in note for note in notes) == hooks
 
 
 def test_a_full_disk_is_an_error(build):

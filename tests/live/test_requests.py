@@ -158,6 +158,22 @@ for _ in range(20):
     assert not (FIELDS | QUEUE) & report.one("owner", owner="client.service").keys()
 
 
+def test_a_worker_that_is_passed_a_connection(watch, processes, service, links):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, socket.create_server(("127.0.0.1", 0)) as listener:
+        processes.puppet(cgroup=service, pass_fds=[listener.fileno()])
+        worker = processes.puppet(cgroup=service, pass_fds=[theirs.fileno()])
+        monitor = watch()
+        (link,) = links(listener.getsockname()[1])
+        with listener.accept()[0] as accepted:
+            socket.send_fds(ours, [b"x"], [accepted.fileno()])
+        worker.run(f"fd = socket.recv_fds(socket.socket(fileno={theirs.fileno()}), 1, 1)[1][0]")
+    worker.send("while os.read(fd, 9): os.write(fd, b'ok')")
+    for _ in range(10):
+        ask(link)
+    assert owner(monitor)["requests_total"] == 10
+
+
 def test_twenty_held_requests(watch, processes, service, links):
     _, port = start_python(
         processes, service, "while link.recv(9): time.sleep(1.5); link.send(b'ok')"
