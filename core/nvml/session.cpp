@@ -37,6 +37,11 @@ void Session::attach(Device handle) {
   DeviceReader reader(*library_, handle);
   DeviceSample identity = reader.identify();
   if (identity.gpu.empty()) return;
+  // It may have been known by its address alone, or have replaced another card.
+  std::erase_if(gpus_, [&](const auto& entry) {
+    return !entry.second.reader && entry.first != identity.gpu && !identity.pci_address.empty() &&
+           entry.second.identity.pci_address == identity.pci_address;
+  });
   Known& known = gpus_[identity.gpu];
   identity.xids = std::move(known.identity.xids);
   known.identity = std::move(identity);
@@ -73,7 +78,7 @@ Health Session::open(const std::vector<std::string>& only) {
       refusal = code;
     }
   }
-  refused_ = refusal == Code::NoPermission || refusal == Code::OperatingSystem;
+  refusal_ = refusal;
   if (refusal == Code::Success || refusal == Code::GpuIsLost) return {};
   const bool any =
       std::ranges::any_of(gpus_, [](const auto& gpu) { return gpu.second.reader.has_value(); });
@@ -133,10 +138,27 @@ bool Session::prepare(const Outlook& outlook, Nanos now) {
   return library_ != nullptr;
 }
 
+void Session::add_unnamed(const Outlook& outlook) {
+  // Without such a refusal, a GPU that NVML leaves out may only be hidden from this container.
+  if (refusal_ != Code::GpuIsLost && refusal_ != Code::Unknown) return;
+  for (const Outlook::Gpu& gpu : outlook.gpus) {
+    const bool known = std::ranges::any_of(gpus_, [&](const auto& entry) {
+      return entry.second.identity.pci_address == gpu.pci_address;
+    });
+    if (known) continue;
+    gpus_[gpu.id].identity = {
+        .gpu = gpu.id, .vendor = "nvidia", .driver = "nvidia", .pci_address = gpu.pci_address};
+  }
+}
+
 Reading Session::read(const Outlook& outlook, Nanos now) {
   Reading reading;
   const bool open = prepare(outlook, now);
-  if (open) take_events();
+  if (open) {
+    add_unnamed(outlook);
+    take_events();
+  }
+  const bool closed_to_us = explain(refusal_).status == Status::Denied;
   bool restart = false;
   bool all_down = !gpus_.empty();
   for (auto& [id, gpu] : gpus_) {
@@ -146,7 +168,7 @@ Reading Session::read(const Outlook& outlook, Nanos now) {
         gpu.reader->read_clients(device, now, reading);
       }
       restart = restart || gpu.reader->needs_restart();
-    } else if (open && !refused_ && std::ranges::count(left_alone_, device.pci_address) == 0) {
+    } else if (open && !closed_to_us && std::ranges::count(left_alone_, device.pci_address) == 0) {
       device.readings.set(metric("up"), 0);
     }
     all_down = all_down && device.readings.get(metric("up")) == 0;
@@ -159,6 +181,7 @@ Reading Session::read(const Outlook& outlook, Nanos now) {
     health_ = {Status::Failed, "NVML has lost the NVIDIA driver; gputally keeps trying"};
     next_attempt_ = now;
   }
+  // Starting afresh would cost the healthy GPUs' holders their idle times.
   if (restart || (all_down && now >= next_attempt_)) close();
   reading.health = health_;
   return reading;

@@ -12,6 +12,7 @@ namespace gputally::nvml {
 /// What the platform knows of the GPUs without asking their driver.
 struct Outlook {
   struct Gpu {
+    std::string id;
     std::string pci_address;
     bool leave_alone = false;  ///< Any call would wake it or keep it awake.
   };
@@ -44,13 +45,15 @@ class Session {
   Health open(const std::vector<std::string>& only);
   void attach(Device handle);
   void take_events();
+  /// Notes the GPUs that were lost before NVML could name them.
+  void add_unnamed(const Outlook& outlook);
 
   std::unique_ptr<Library> library_;
   EventSet events_ = nullptr;
   /// By `gpu`. A GPU that has been seen is kept, so that it can be reported down by name.
   std::map<std::string, Known> gpus_;
   std::vector<std::string> left_alone_;
-  bool refused_ = false;  ///< A GPU without a reader may be closed to us, and not down.
+  Code refusal_ = Code::Success;  ///< Why some GPU gave no handle.
   Health health_;
   Nanos next_attempt_{};
   Nanos back_off_{};

@@ -16,7 +16,7 @@ nvml::Outlook outlook_of(const Host& host, const std::string& release_file) {
   nvml::Outlook outlook;
   for (const Gpu& gpu : host.nodes.gpus) {
     if (gpu.family == Gpu::Family::Nvidia)
-      outlook.gpus.push_back({gpu.pci_address, gpu.leave_alone});
+      outlook.gpus.push_back({gpu.id, gpu.pci_address, gpu.leave_alone});
   }
   if (host.root->status("./" + release_file)) outlook.released_by = release_file;
   // A driver gives the PIDs of the host or of its caller, depending on its version.

@@ -1,9 +1,10 @@
 """What the agents' tests give each agent to report on."""
 
+import os
+
 import pytest
 
 from harness.nvml import GIB
-from harness.support import GPU
 
 HOSTILE_NAMES = [
     b"back\\",
@@ -30,13 +31,23 @@ def idler(processes, nvml):
 
 
 @pytest.fixture
-def hostile(processes):
+def device():
+    """A character device that no process but the test's own has open: a new terminal."""
+    master, terminal = os.openpty()
+    path = os.ttyname(terminal)
+    os.close(terminal)
+    yield path
+    os.close(master)
+
+
+@pytest.fixture
+def hostile(processes, device):
     """Starts a holder for each name that breaks some agent."""
 
     def start():
         jobs = [processes.puppet(name=name) for name in HOSTILE_NAMES]
         for job in jobs:
-            job.open(GPU)
+            job.open(device, os.O_RDONLY | os.O_NOCTTY)
         return jobs
 
     return start

@@ -36,15 +36,15 @@ def test_values_come_back(collectd, nvml, idler, daemonise):
     assert not re.search("too old|not found|[Ee]rror|failed", collectd.log())
 
 
-def test_any_name_is_shown_under_an_identifier_of_its_own(collectd, hostile):
-    collectd.start(f'Device "{GPU}"')
+def test_any_name_is_shown_under_an_identifier_of_its_own(collectd, hostile, device):
+    collectd.start(f'Device "{device}"')
     jobs = hostile()
 
     def owners():
         return [
             name
             for name in collectd.identifiers()
-            if re.search("_dev_full.*/gauge-activity_unknown", name)
+            if re.search("_dev_pts.*/gauge-activity_unknown", name)
         ]
 
     eventually(lambda: len(owners()) == len(jobs))

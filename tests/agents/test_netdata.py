@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, eventually
+from harness.support import eventually
 
 
 def plugin_pid(netdata):
@@ -25,15 +25,19 @@ def test_values_come_back(netdata, nvml, idler):
     eventually(
         lambda: netdata.latest("owner_gpu_idle", **holding).get("idle_seconds", 0) > first + 1.5
     )
-    assert netdata.latest("owner_gpu_gpu_memory", **holding) == {
-        "memory_dedicated_bytes": pytest.approx(4 * GIB)
-    }
-    assert netdata.latest("owner_gpu_activity", **holding)["activity_idle"] == 1
-    assert netdata.latest("owner_gpu_time", **holding)["idle_seconds_total"] == pytest.approx(
-        1, abs=0.1
+    eventually(
+        lambda: (
+            netdata.latest("owner_gpu_gpu_memory", **holding)
+            == {"memory_dedicated_bytes": pytest.approx(4 * GIB)}
+        )
     )
-    assert netdata.latest("device_power", gpu=FIRST) == {"power_watts": 312.5}
-    assert netdata.latest("process_tasks", pid=str(idler.pid)) == {"threads": 3}
+    eventually(lambda: netdata.latest("owner_gpu_activity", **holding).get("activity_idle") == 1)
+    whole = pytest.approx(1, abs=0.1)
+    eventually(
+        lambda: netdata.latest("owner_gpu_time", **holding).get("idle_seconds_total") == whole
+    )
+    eventually(lambda: netdata.latest("device_power", gpu=FIRST) == {"power_watts": 312.5})
+    eventually(lambda: netdata.latest("process_tasks", pid=str(idler.pid)) == {"threads": 3})
 
     idler.process.kill()
     nvml.set_gpu(0, compute=[])
@@ -41,11 +45,11 @@ def test_values_come_back(netdata, nvml, idler):
     assert not re.search(r"ERROR.*PLUGINSD\[gputally\]", netdata.log())
 
 
-def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostile):
-    netdata.start(f"--device {GPU}", user="netdata")
+def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostile, device):
+    netdata.start(f"--device {device}", user="netdata")
     started = plugin_pid(netdata)
     jobs = hostile()
-    eventually(lambda: len(netdata.charts("owner_gpu_activity", gpu=GPU)) == len(jobs))
+    eventually(lambda: len(netdata.charts("owner_gpu_activity", gpu=device)) == len(jobs))
     for job in jobs:
         eventually(
             lambda job=job: netdata.latest("process_tasks", pid=str(job.pid)) == {"threads": 1}
@@ -66,7 +70,7 @@ def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostil
             and "getpgrp" in netdata.latest("process_syscall_calls", pid=str(jobs[0].pid))
         )
     )
-    assert netdata.latest("source_status", source="bpf")["status_ok"] == 1
+    eventually(lambda: netdata.latest("source_status", source="bpf").get("status_ok") == 1)
     assert plugin_pid(netdata) == started
 
 

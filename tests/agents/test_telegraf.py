@@ -10,13 +10,13 @@ import pytest
 
 from harness.agents import example
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, eventually, write
+from harness.support import GPU, PROJECT, eventually, write
 
 
-def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hostile):
+def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hostile, device):
     jobs = hostile()
     fd = idler.open(GPU)
-    options = ("--device", GPU, "--process-engines", "--runqueue-histogram")
+    options = ("--device", GPU, "--device", device, "--process-engines", "--runqueue-histogram")
     monitor = gputally.telegraf(*options, env=nvml.environment())
     monitor.tick()
     idler.run(f"ioctls({fd}, 42)")
@@ -41,6 +41,10 @@ def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hosti
         f"FROM gputally_owner_gpu WHERE owner = 'root/idler' AND gpu = '{FIRST}'"
     )
     assert idle["idle"] > 1
+    documented = (PROJECT / "docs/agents.md").read_text().split("```sql")[1].split("```")[0]
+    (hours,) = influxdb.select(documented.replace("WHERE", "WHERE owner = 'root/idler' AND"))
+    first = monitor.history[0].one("owner_gpu", owner="root/idler", gpu=FIRST)["idle_seconds"]
+    assert hours["sum"] * 3600 == pytest.approx(idle["idle"] - first)
     assert idle["bytes"] == 4 * GIB
     assert report.one("owner", owner="root/idler")["ioctls_total"] == 42
     names = [report.one("process", pid=str(job.pid))["comm"] for job in jobs]
@@ -79,12 +83,12 @@ def test_the_examples_command_serves_execd(build):
 
 
 @pytest.mark.skipif(not shutil.which("telegraf"), reason="telegraf is not on PATH")
-def test_the_real_telegraf(build, processes, folder, hostile):
+def test_the_real_telegraf(build, processes, folder, hostile, device):
     jobs = hostile()
     inputs = example("telegraf.conf").replace(
         "/usr/local/bin/gputally", str(build / "bin/gputally")
     )
-    inputs = inputs.replace('"telegraf"]', f'"telegraf", "--device", "{GPU}"]')
+    inputs = inputs.replace('"telegraf"]', f'"telegraf", "--device", "{device}"]')
     output = write(folder / "output", "")
     rest = (
         f'[agent]\ninterval = "1s"\nflush_interval = "1s"\n[[outputs.file]]\nfiles = ["{output}"]\n'

@@ -33,6 +33,13 @@ def holder(processes, folder, *minors):
     return job
 
 
+def describe_in_proc(nvml, host):
+    for gpu in nvml.gpus:
+        address = gpu["pci"][4:].lower()
+        text = f"Model: \t Stand-in\nGPU UUID: \t {gpu['uuid']}\nDevice Minor: \t {gpu['minor']}\n"
+        host.write(f"proc/driver/nvidia/gpus/{address}/information", text)
+
+
 def microseconds():
     return int(time.time() * 1e6)
 
@@ -199,6 +206,14 @@ def test_a_lost_gpu_is_down_while_the_other_carries_on(start, nvml, processes):
     assert monitor.fresh().one("device", gpu=SECOND)["up"] == 1
 
 
+@pytest.mark.parametrize(("code", "up"), [(15, 0), (999, 0), (4, None)])
+def test_a_gpu_that_gives_no_handle_from_the_start(start, nvml, host, code, up):
+    describe_in_proc(nvml, host)
+    nvml.set_gpu(1, code=code)
+    report = start(*host.options).fresh()
+    assert [report.one("device", gpu=gpu).get("up") for gpu in (FIRST, SECOND)] == [1, up]
+
+
 def test_a_hung_call_stalls_nvml_alone(gputally, nvml, processes, folder):
     job = holder(processes, folder, 2)
     nvml.set_gpu(0, compute=[[job.pid, GIB]])
@@ -269,10 +284,7 @@ def test_the_operator_can_make_it_let_go(start, nvml, folder):
 
 
 def test_a_suspended_gpu_is_not_woken(start, nvml, host):
-    for gpu in nvml.gpus:
-        address = gpu["pci"][4:].lower()
-        text = f"Model: \t Stand-in\nGPU UUID: \t {gpu['uuid']}\nDevice Minor: \t {gpu['minor']}\n"
-        host.write(f"proc/driver/nvidia/gpus/{address}/information", text)
+    describe_in_proc(nvml, host)
     power = "sys/bus/pci/devices/0000:af:00.0/power"
     host.write_all(
         power, {"control": "auto", "runtime_status": "suspended", "runtime_suspended_time": 9}

@@ -74,7 +74,8 @@ class Collectd:
         self.process = self.processes.start(*command, stdout=subprocess.DEVNULL, **more)
         if daemonise:
             assert self.process.wait(10) == 0
-            self.daemon_pid = int(eventually(lambda: (self.folder / "pid").read_text()))
+            pid_file = self.folder / "pid"
+            self.daemon_pid = int(eventually(lambda: pid_file.exists() and pid_file.read_text()))
         eventually(self.identifiers)
 
     def _control(self, *words):

@@ -36,8 +36,9 @@ class Wine:
         self.prefix = prefix
         self.command = program("wine")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        server = [program("wineserver"), "--foreground", "--persistent=900"]
-        self.server = subprocess.Popen(server, env=self.environment(), **quiet)
+        subprocess.run(
+            [program("wineserver"), "-p900"], env=self.environment(), check=True, **quiet
+        )
         boot = [self.command, "wineboot", "--init"]
         subprocess.run(boot, env=self.environment(), check=True, timeout=300, **quiet)
 
@@ -48,8 +49,9 @@ class Wine:
         return os.environ | own | {"DISPLAY": "", "LC_ALL": "C.UTF-8"} | more
 
     def close(self):
-        self.server.terminate()  # It ends the prefix's own processes first.
-        self.server.wait(30)
+        """Ends this prefix's server and its processes, and no others."""
+        for action in ("--kill", "--wait"):
+            subprocess.run([program("wineserver"), action], env=self.environment(), timeout=60)
 
 
 class Wddm:

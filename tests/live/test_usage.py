@@ -219,14 +219,14 @@ def test_syscall_rates(gputally, processes, cgroup):
     assert calls == pytest.approx(3000, rel=0.01)
 
 
-def test_caps_admit_holders_first_and_sum_the_rest(gputally, processes, cgroup):
-    jobs = [processes.puppet(cgroup=cgroup, name=f"job{i}") for i in range(5)]
-    jobs[-1].open("/dev/full")
-    options = ("--watch-cgroups", cgroup.name, "--device", "/dev/full")
+def test_caps_admit_holders_first_and_sum_the_rest(gputally, host):
+    for number in range(5):
+        host.process(100 + number, f"job{number}", nodes=[(195, 0)] if number == 4 else [])
+    options = ("--watch-cgroups", "/", *host.options)
     whole = gputally.json(*options).fresh()
     capped = gputally.json(*options, "--max-processes", 2, "--max-owners", 2).fresh()
-    assert capped.find("process", pid=jobs[-1].pid)
-    assert capped.find("owner", owner="root/job4")
+    assert capped.find("process", pid=104)
+    assert capped.find("owner", owner="user1/job4")
     for kind in ("process", "owner"):
         assert len(capped.all(kind)) == 3
         assert capped.one(kind, owner="other")["folded"] == len(whole.all(kind)) - 2

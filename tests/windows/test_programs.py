@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness.agents import example
-from harness.support import program
+from harness.support import program, require
 from harness.wine import card
 
 
@@ -18,6 +18,7 @@ def run(wine, *command, **options):
 
 
 def test_the_portable_unit_tests_pass(wine, windows_build):
+    require((windows_build / "tests/unit_tests.exe").exists(), "Catch2 2, to cross-build them")
     result = run(wine, windows_build / "tests/unit_tests.exe", text=True)
     assert result.returncode == 0, result.stdout
     assert "All tests passed" in result.stdout
