@@ -49,6 +49,7 @@ Health BpfSource::start(Settings settings) {
 
   Health health;
   bool hooks = settings.hooks;
+  if (settings.histogram && !hooks) health.reason = "--runqueue-histogram needs --bpf trace";
   auto programs = bpf::Programs::load(config, hooks);
   if (!programs && hooks) {
     health.reason = "no syscall, ioctl or request fields: the kernel refused the hooks (" +

@@ -19,6 +19,14 @@ std::string live_thread_prefix(const Directory& directory, const ProcStat& stat)
   return threads.size() > 1 ? "task/" + std::to_string(threads.back()) + '/' : "";
 }
 
+std::optional<std::int64_t> rss_bytes(const Directory& directory, const ProcStat& stat) {
+  static const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
+  if (!stat.zombie) return stat.rss_pages * kPageSize;
+  const std::string path = live_thread_prefix(directory, stat) + "stat";
+  const auto live = parse_stat(directory.read_record(path).or_empty());
+  return live ? std::optional(live->rss_pages * kPageSize) : std::nullopt;
+}
+
 bool is_device(const Result<FileStatus>& status, DeviceNumber device) {
   return status && status->type == FileStatus::Type::CharacterDevice &&
          device == DeviceNumber{status->major, status->minor};
@@ -42,7 +50,12 @@ void ProcSource::read_descriptors(const Visit& visit, bool ran) {
   Process& process = visit.process;
   const std::string folder = live_thread_prefix(visit.directory, visit.stat) + "fd/";
   const auto status_of = [&](std::uint32_t fd) {
-    return visit.directory.status(folder + std::to_string(fd));
+    const std::string link = folder + std::to_string(fd);
+    auto status = visit.directory.status(link);
+    if (status || host_->proc_is_ours) return status;
+    // In a copy of a host's tree, the link names a node below that tree's root.
+    const auto target = visit.directory.read_link(link);
+    return target && !host_->proc->is_procfs() ? host_->root->status("./" + *target) : status;
   };
   const bool closed_one = ran && !std::ranges::all_of(process.gpu_files, [&](const GpuFile& file) {
                             return is_device(status_of(file.fd), file.device);
@@ -165,13 +178,7 @@ void ProcSource::read_process(std::uint32_t pid, bool listed, Nanos now, Slot& s
   }
   if (!process.covered() && !process.naming.published) return;
   if (!slot.has_usage) read_usage(visit);
-  const auto live =
-      stat->zombie
-          ? parse_stat(
-                directory->read_record(live_thread_prefix(*directory, *stat) + "stat").or_empty())
-          : stat;
-  static const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
-  if (live) process.readings.set(metric("rss_bytes"), live->rss_pages * kPageSize);
+  process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
   process.readings.set(metric("threads"), stat->threads);
 }
 

@@ -1,4 +1,4 @@
-"""What the hooks add to the work of others. Rounds alternate, so that drift hits each case alike."""
+"""What the hooks add to others' work. Rounds alternate, so that drift hits each case alike."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import statistics
 from harness.processes import release
 from harness.servers import SERVICE, run_wrk, start_nginx
 
-ROUNDS = 7
+ROUNDS = 15
 
 
 @contextlib.contextmanager
@@ -75,14 +75,14 @@ def test_nginx(build, gputally, processes, cgroup, folder):
     kept = {case: [] for case in cases}
     for _ in range(ROUNDS):
         for case, start in cases.items():
-            alone = run_wrk(port, 2, connections=32)
+            alone = run_wrk(port, 1, connections=32)
             with running(processes, start()) as started:
-                answered = run_wrk(port, 2, connections=32)
+                answered = run_wrk(port, 1, connections=32)
                 if case != "empty programs":
                     assert 0 <= started.fresh().one("owner")["requests_total"] - answered <= 32
             kept[case].append(answered / alone)
     os.sched_setaffinity(0, cpus)
-    print(f"\nthroughput that nginx loses, from {alone / 2:.0f} requests a second")
+    print(f"\nthroughput that nginx loses, from {alone:.0f} requests a second")
     for case, ratios in kept.items():
-        lost = sorted(100 * (1 - ratio) for ratio in ratios)
-        print(f"{statistics.median(lost):5.1f} % (rounds {lost[0]:.1f} to {lost[-1]:.1f})   {case}")
+        low, median, high = statistics.quantiles(100 * (1 - ratio) for ratio in ratios)
+        print(f"{median:5.1f} % (quartiles {low:.1f} and {high:.1f})   {case}")

@@ -1,7 +1,6 @@
 """A tree for --host-root, with what GPU drivers and runtimes would put in /proc and /sys."""
 
 import os
-import shutil
 import stat
 
 from harness.support import write
@@ -48,7 +47,8 @@ class FakeHost:
         for fd, (major, minor) in enumerate(nodes, start=3):
             link = self.root / folder / "fd" / str(fd)
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(make_node(self.root / f"dev/node-{major}-{minor}", major, minor))
+            make_node(self.root / f"dev/node-{major}-{minor}", major, minor)
+            link.symlink_to(f"/dev/node-{major}-{minor}")
         for fd, text in enumerate(fdinfo, start=3):
             self.fdinfo(pid, text, fd)
         self.write(f"{folder}/cgroup", cgroup + "\n")
@@ -59,6 +59,3 @@ class FakeHost:
 
     def fdinfo(self, pid, text, fd=3):
         self.write(f"proc/{pid}/fdinfo/{fd}", text)
-
-    def remove(self, path):
-        shutil.rmtree(self.root / path)

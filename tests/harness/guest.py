@@ -22,7 +22,8 @@ mount -t cgroup2 cgroup2 /root/sys/fs/cgroup
 mount -t devtmpfs dev /root/dev
 mount -t tmpfs tmpfs /root/run
 ip link set lo up
-exec switch_root /root /usr/bin/env -i PATH=/usr/bin:/usr/sbin TMPDIR=/run CI=true /bin/sh -c {script}
+export PATH=/bin:/usr/bin:/usr/sbin TMPDIR=/run CI=true
+exec switch_root /root /bin/sh -c {script}
 """
 
 

@@ -36,11 +36,8 @@ class Wine:
         self.prefix = prefix
         self.command = program("wine")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run(
-            [program("wineserver"), "-p900"], env=self.environment(), check=True, **quiet
-        )
-        boot = [self.command, "wineboot", "--init"]
-        subprocess.run(boot, env=self.environment(), check=True, timeout=300, **quiet)
+        for command in ([program("wineserver"), "-p900"], [self.command, "wineboot", "--init"]):
+            subprocess.run(command, env=self.environment(), check=True, timeout=300, **quiet)
 
     def environment(self, overrides="", **more):
         # With no Mono and no Gecko, Wine has nothing that it would download.
