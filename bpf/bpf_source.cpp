@@ -20,6 +20,11 @@ Health explain(Errno error) {
                               error.message() + "); set GPUTALLY_BPF_LOG=1 to see why"};
 }
 
+/// Of descriptors, memory or threads, which may pass.
+bool is_shortage(int code) {
+  return code == EMFILE || code == ENFILE || code == ENOMEM || code == EAGAIN;
+}
+
 }  // namespace
 
 BpfSource::BpfSource(std::shared_ptr<Host> host, Settings settings)
@@ -60,19 +65,24 @@ Health BpfSource::start(Settings settings) {
   }
   if (!programs) return explain(programs.error());
   tracer_ = std::make_unique<bpf::Tracer>(*host_, std::move(*programs), config, hooks);
+  host_->take_cgroup_paths_from(CgroupOrigin::Top);
   return health;
 }
 
 Health BpfSource::collect(Snapshot& snapshot) {
   if (!tracer_) return health_;
   snapshot.syscall_names = syscall_names_;
+  host_->tasks_read = snapshot.spoiled = true;
   try {
     drop(tracer_->read(snapshot));
-    host_->tasks_read = true;
+    snapshot.spoiled = false;
   } catch (const std::system_error& error) {
+    if (is_shortage(error.code().value())) throw;
+    host_->tasks_read = snapshot.spoiled = false;
     // /proc tells start times less finely, so it cannot take up these processes.
     tracer_.reset();
     host_->processes.clear();
+    host_->take_cgroup_paths_from_proc();
     health_ = {Status::Failed, std::string("reading /proc instead: ") + error.what()};
   }
   return health_;

@@ -64,7 +64,6 @@ Ring::Ring(int map) : shared_(std::make_shared<Shared>()) {
   if (!shared_->ring || !watch(map) || !watch(shared_->stop.get())) {
     throw std::system_error(errno, std::generic_category(), "cannot read the ring");
   }
-  worker_.start([shared = shared_] { shared->serve(); });
 }
 
 Ring::~Ring() {
@@ -72,6 +71,8 @@ Ring::~Ring() {
 }
 
 std::int64_t Ring::drain(const RecordSink& sink) {
+  // Not before: a thread keeps the capabilities that it starts with, and loading needs more.
+  worker_.start([shared = shared_] { shared->serve(); });
   std::unique_lock lock(shared_->mutex);
   ring_buffer__consume(shared_->ring.get());
   const auto backlog = std::exchange(shared_->backlog, {});

@@ -17,6 +17,12 @@ gputally_library(gputally_engine core/engine
   SOURCES account.cpp client_use.cpp device_book.cpp engine.cpp holding.cpp ledger.cpp meter.cpp
           owner_book.cpp process_book.cpp syscall_account.cpp usage.cpp
   USES gputally_model)
+# A driver or a recording can give any number, and sums of absurd ones must not be undefined.
+target_compile_options(gputally_engine PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
+
+gputally_library(gputally_recording core/recording
+  SOURCES format.cpp player.cpp recorder.cpp
+  USES gputally_engine nlohmann_json::nlohmann_json)
 
 gputally_library(gputally_identity core/identity
   SOURCES cgroup_path.cpp frameworks.cpp owner.cpp runtime_files.cpp
@@ -33,7 +39,7 @@ if(WIN32)
 endif()
 
 gputally_library(gputally_linux core/linux
-  SOURCES cgroup_files.cpp cgroup_source.cpp
+  SOURCES capabilities.cpp cgroup_files.cpp cgroup_mounts.cpp cgroup_source.cpp
           detail_reader.cpp devices_source.cpp drm_clients.cpp drm_files.cpp
           drm_source.cpp fdinfo.cpp gpu_finder.cpp gpu_nodes.cpp holders_source.cpp host.cpp
           identity_source.cpp listener_table.cpp membership.cpp name_cache.cpp name_files.cpp

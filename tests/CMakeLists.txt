@@ -8,20 +8,24 @@ function(gputally_test_target target)
 endfunction()
 
 gputally_find_headers(Catch2 catch2)
-add_executable(unit_tests
+function(gputally_catch_tests target)
+  add_executable(${target} ${ARGN})
+  if(TARGET Catch2::Catch2WithMain AND Catch2_VERSION_MAJOR GREATER 2)
+    target_link_libraries(${target} PRIVATE Catch2::Catch2WithMain)
+  else()
+    target_sources(${target} PRIVATE unit/main.cpp)
+    target_link_libraries(${target} PRIVATE Catch2::Catch2)
+  endif()
+  target_compile_definitions(${target} PRIVATE GPUTALLY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gputally_test_target(${target})
+endfunction()
+
+gputally_catch_tests(unit_tests
   unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
   unit/windows_test.cpp)
-if(TARGET Catch2::Catch2WithMain AND Catch2_VERSION_MAJOR GREATER 2)
-  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
-else()
-  target_sources(unit_tests PRIVATE unit/main.cpp)
-  target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
-endif()
 target_link_libraries(unit_tests PRIVATE
   gputally_cli gputally_collectd gputally_netdata gputally_windows)
-target_compile_definitions(unit_tests PRIVATE GPUTALLY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-gputally_test_target(unit_tests)
 
 add_library(nvml_standin OBJECT standins/nvml.cpp)
 target_link_libraries(nvml_standin PRIVATE gputally_nvml nlohmann_json::nlohmann_json)
@@ -49,6 +53,26 @@ target_sources(unit_tests PRIVATE unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
 target_link_libraries(unit_tests PRIVATE gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
 
+# The tests that have threads, alone, so that a build under ThreadSanitizer is short.
+gputally_catch_tests(thread_tests EXCLUDE_FROM_ALL unit/engine_test.cpp)
+target_link_libraries(thread_tests PRIVATE gputally_engine)
+set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# Without libFuzzer these are never built, and give the lint their flags.
+add_custom_target(fuzzers)
+foreach(name config fdinfo kernel_files names owners recording)
+  if(GPUTALLY_FUZZ)
+    add_executable(fuzz_${name} fuzz/${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL fuzz/${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE
+    gputally_cli gputally_collectd gputally_linux gputally_netdata gputally_windows)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+
 add_executable(workload standins/workload.cpp)
 target_link_libraries(workload PRIVATE Threads::Threads)
 gputally_test_target(workload)
@@ -73,7 +97,7 @@ target_link_libraries(nvml_layout PRIVATE gputally_nvml)
 
 # The system's own Python, which has the system's pytest.
 find_program(GPUTALLY_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(suite live gpu agents windows guest)
+foreach(suite live gpu agents package windows guest)
   add_test(NAME ${suite}
            COMMAND ${GPUTALLY_PYTHON} -B -m pytest ${suite} --build=${PROJECT_BINARY_DIR}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -11,7 +11,7 @@ from harness.agents import Collectd, InfluxDb, Netdata
 from harness.cgroups import Cgroup
 from harness.fake_host import FakeHost
 from harness.monitor import Launcher
-from harness.nvml import Nvml
+from harness.nvml import GIB, Nvml
 from harness.processes import Processes
 from harness.support import PROJECT, require
 
@@ -80,15 +80,24 @@ def nvml(build, folder):
 
 
 @pytest.fixture
+def idler(processes, nvml):
+    """Holds 4 GiB of a stand-in GPU idle, with three threads."""
+    job = processes.puppet(name="idler")
+    job.run("for _ in 'ab': threading.Thread(target=time.sleep, args=(300,)).start()")
+    nvml.set_gpu(0, compute=[[job.pid, 4 * GIB]], celsius=61, milliwatts=312500)
+    return job
+
+
+@pytest.fixture
 def collectd(build, processes, folder):
-    agent = Collectd(build, processes, folder)
+    agent = Collectd(build / "lib/gputally.so", processes, folder)
     yield agent
     agent.close()
 
 
 @pytest.fixture
 def netdata(build, processes, folder):
-    return Netdata(build, processes, folder)
+    return Netdata(build / "bin/gputally.plugin", processes, folder)
 
 
 @pytest.fixture

@@ -33,8 +33,11 @@ Health collect(Source& source, Snapshot& snapshot) {
 /// What the sampling thread shares with the polling one. It outlives the Engine if a source hangs.
 class Engine::Sampler {
  public:
-  Sampler(Sources sources, const Rules& rules, Timing timing)
-      : sources_(std::move(sources)), timing_(timing), ledger_(rules) {
+  Sampler(Sources sources, const Rules& rules, Timing timing, bool keeps_snapshots)
+      : sources_(std::move(sources)),
+        timing_(timing),
+        keeps_snapshots_(keeps_snapshots),
+        ledger_(rules) {
     for (const auto& source : sources_) states_.push_back({.name = std::string(source->name())});
   }
 
@@ -45,31 +48,33 @@ class Engine::Sampler {
       if (stopping_) return;
       const std::uint64_t serving = asked_;
       lock.unlock();
-      const Snapshot snapshot = sample();
+      Snapshot snapshot = sample();
       lock.lock();
-      ledger_.observe(snapshot);
+      spoiled_.reset();
+      if (snapshot.spoiled) {
+        spoiled_ = {.unix_ms = snapshot.unix_ms, .sources = std::move(snapshot.sources)};
+      } else {
+        ledger_.observe(snapshot);
+        if (keeps_snapshots_) kept_.push_back(std::move(snapshot));
+      }
       served_ = serving;
-      ++samples_;
       changed_.notify_all();
     }
   }
 
-  Report report(Lines& lines) {
+  Report report(Lines& lines, Evidence& evidence) {
     std::unique_lock lock(mutex_);
     const std::uint64_t ticket = ++asked_;
     changed_.notify_all();
-    // A sample that has already outlasted one poll is not waited for again.
-    const Nanos patience = overdue_sample_ == samples_ ? Nanos{} : timing_.patience;
-    Report report;
-    if (changed_.wait_for(lock, patience, [&] { return served_ >= ticket; })) {
-      report = ledger_.report();
-    } else {
-      overdue_sample_ = samples_;
-      report = stalled_report();
-    }
+    // A read that has already outlasted one poll is not waited for again.
+    const Nanos patience = overdue_read_ == reads_ ? Nanos{} : timing_.patience;
+    const bool served = changed_.wait_for(lock, patience, [&] { return served_ >= ticket; });
+    if (!served) overdue_read_ = reads_;
+    evidence.stall = served ? spoiled_ : stall();
+    if (!evidence.stall) evidence.snapshots = std::exchange(kept_, {});
     lines = std::exchange(lines_, {});
     denial_.reset();
-    return report;
+    return evidence.stall ? stalled_report(*evidence.stall) : ledger_.report();
   }
 
   void stop() {
@@ -89,7 +94,7 @@ class Engine::Sampler {
       states_[i].duration = Clock::now() - start;
       states_[i].dropped = sources_[i]->dropped();
       snapshot.sources.push_back(states_[i]);
-      reading_ = (i + 1) % sources_.size();
+      ++reads_;
     }
     return snapshot;
   }
@@ -100,7 +105,7 @@ class Engine::Sampler {
                          health.reason.empty() != state.health.reason.empty();
     state.health = std::move(health);
     const Status status = state.health.status;
-    const bool unremarkable = status == Status::Absent && samples_ == 0;
+    const bool unremarkable = status == Status::Absent && reads_ < sources_.size();
     if (!changed || unremarkable || lines_.size() >= kMostUnreadLogLines) return;
     std::string line = state.name + ": ";
     line += catalogue::kStatuses.at(static_cast<std::size_t>(status));
@@ -116,36 +121,39 @@ class Engine::Sampler {
   }
 
   /// Nothing is known but which source is in the way.
-  Report stalled_report() {
-    Report report{.unix_ms = unix_ms()};
-    if (states_.empty()) return report;
-    SourceSample& state = states_[reading_];
+  Snapshot stall() {
+    Snapshot snapshot{.unix_ms = unix_ms()};
+    if (states_.empty()) return snapshot;
+    SourceSample& state = states_[reads_ % states_.size()];
     set_health(state, {Status::Stalled, "a read has not returned; all rows wait for it"});
     state.duration.reset();
-    report.rows.push_back(source_row(state));
-    return report;
+    snapshot.sources.push_back(state);
+    return snapshot;
   }
 
   const Sources sources_;
   const Timing timing_;
+  const bool keeps_snapshots_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Ledger ledger_;
+  std::vector<Snapshot> kept_;
+  std::optional<Snapshot> spoiled_;  ///< The sources of the last sample, if it was.
   std::vector<SourceSample> states_;
   Lines lines_;
   std::optional<std::size_t> denial_;  ///< The place in `lines_` of the one about privileges.
-  std::size_t reading_ = 0;
+  std::size_t reads_ = 0;              ///< Of all the sources, which are read in turn.
   std::uint64_t asked_ = 0;
   std::uint64_t served_ = 0;
-  std::uint64_t samples_ = 0;
-  std::optional<std::uint64_t> overdue_sample_;
+  std::optional<std::size_t> overdue_read_;
   bool stopping_ = false;
 };
 
-Engine::Engine(Sources sources, const Rules& rules, Log log, Timing timing)
-    : sampler_(std::make_shared<Sampler>(std::move(sources), rules, timing)),
-      log_(std::move(log)) {}
+Engine::Engine(Sources sources, const Rules& rules, Log log, Timing timing, Witness witness)
+    : sampler_(std::make_shared<Sampler>(std::move(sources), rules, timing, witness != nullptr)),
+      log_(std::move(log)),
+      witness_(std::move(witness)) {}
 
 Engine::~Engine() {
   sampler_->stop();
@@ -155,7 +163,9 @@ Report Engine::poll() {
   // The thread starts with the first poll, and again if an exception has ended it.
   if (worker_.wait(Nanos{})) worker_.start([sampler = sampler_] { sampler->run(); });
   Lines lines;
-  Report report = sampler_->report(lines);
+  Evidence evidence;
+  Report report = sampler_->report(lines, evidence);
+  if (witness_) witness_(std::move(evidence));
   for (const auto& [severity, line] : lines) log_(severity, truncate_utf8(line, kLongestLogLine));
   return report;
 }

@@ -15,6 +15,9 @@ enum class Severity : std::uint8_t { Info, Warning, Error };
 /// Takes one line of printable text. It is called only from within Engine::poll.
 using Log = std::function<void(Severity, std::string_view)>;
 
+/// Is shown what each report was made from, likewise.
+using Witness = std::function<void(Evidence)>;
+
 /// Reads the sources on a thread of its own, and gives reports.
 ///
 /// However seldom it is polled, it samples every few seconds, so that no burst of work is missed.
@@ -27,7 +30,7 @@ class Engine {
     Nanos patience = std::chrono::seconds(5);
   };
 
-  Engine(Sources sources, const Rules& rules, Log log, Timing timing);
+  Engine(Sources sources, const Rules& rules, Log log, Timing timing, Witness witness = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -39,6 +42,7 @@ class Engine {
   class Sampler;
   std::shared_ptr<Sampler> sampler_;
   Log log_;
+  Witness witness_;
   Worker worker_;
 };
 

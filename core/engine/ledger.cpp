@@ -11,8 +11,6 @@ ProcessSample stranger(std::uint32_t pid) {
   return {.key = {pid, Nanos{-1}}, .identity = kIdentity, .holds_gpu = true};
 }
 
-}  // namespace
-
 Row source_row(const SourceSample& source) {
   Row row(Kind::Source);
   row.label("source", source.name).label("reason", source.health.reason);
@@ -20,6 +18,14 @@ Row source_row(const SourceSample& source) {
   if (source.duration) row.set_raw(metric("duration_seconds"), source.duration->count());
   row.set_raw(metric("dropped_total"), source.dropped);
   return row;
+}
+
+}  // namespace
+
+Report stalled_report(const Snapshot& stall) {
+  Report report{.unix_ms = stall.unix_ms};
+  std::ranges::transform(stall.sources, std::back_inserter(report.rows), source_row);
+  return report;
 }
 
 void Ledger::post_processes(const Snapshot& snapshot, const std::vector<ClientUse>& uses) {

@@ -33,6 +33,7 @@ class Ledger {
   std::size_t last_row_count_ = 0;
 };
 
-Row source_row(const SourceSample& source);
+/// The report for Evidence::stall.
+Report stalled_report(const Snapshot& stall);
 
 }  // namespace gputally

@@ -57,6 +57,7 @@ Usage& OwnerBook::post(const ProcessSample& process, const Posting& posting) {
   members.any = true;
   members.live += process.ended ? 0 : 1;
   members.holds_gpu = members.holds_gpu || holds;
+  members.files_hidden = members.files_hidden || (process.files_hidden && !process.ended);
   if (process.ended) {
     const auto ioctls = std::ranges::find(posting.changes, metric("ioctls_total"), &Change::metric);
     if (ioctls != posting.changes.end() && ioctls->growth > 0) members.used_gpu_and_ended = true;
@@ -79,6 +80,7 @@ void OwnerBook::end_sample(Nanos elapsed) {
     const Members members = std::exchange(state.members, {});
     state.live = members.live;
     state.holds_gpu = members.holds_gpu;
+    state.may_hold_unseen = members.files_hidden && !members.holds_gpu;
     state.empty_for = members.any ? Nanos{} : state.empty_for + elapsed;
     state.usage.account.post_level(metric("processes"), members.live);
     // A member that called the driver and left took the record of its work with it.
@@ -103,8 +105,9 @@ void OwnerBook::judge(State& state) const {
   const bool pressured = std::exchange(state.was_pressed, pressed) && pressed;
   const bool queued = std::exchange(state.was_queueing, queueing) && queueing;
 
-  state.verdicts = {};
+  state.verdicts = {.unsure_of_holding = state.may_hold_unseen};
   if (pressure || throttled) state.verdicts.pressured = pressured;
+  if (state.may_hold_unseen) return;
   if (state.holds_gpu && (pressured || queued)) {
     state.verdicts.starved = uses_under(rules_.starved_percent, state.usage);
   } else if (!state.holds_gpu || pressure || throttled || waiting) {
@@ -116,6 +119,7 @@ void OwnerBook::write(const Identity& labels, Usage& usage, Verdicts verdicts,
                       const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const {
   Row row = labelled(Kind::Owner, labels);
   usage.write(row);
+  if (verdicts.unsure_of_holding) row.erase(metric("workload"));
   if (verdicts.pressured) row.set_state(metric("cpu_pressured"), *verdicts.pressured);
   if (verdicts.starved) row.set_state(metric("cpu_starved"), *verdicts.starved);
   if (!row.number(metric("accept_queue"))) {

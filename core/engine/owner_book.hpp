@@ -32,6 +32,7 @@ class OwnerBook {
     std::int64_t live = 0;
     bool any = false;
     bool holds_gpu = false;
+    bool files_hidden = false;
     bool used_gpu_and_ended = false;
     std::tuple<bool, bool, Nanos> spokesman_rank;
   };
@@ -39,6 +40,7 @@ class OwnerBook {
   struct Verdicts {
     std::optional<bool> pressured;
     std::optional<bool> starved;
+    bool unsure_of_holding = false;
   };
 
   struct State : Candidate {
@@ -49,6 +51,7 @@ class OwnerBook {
     int framework_rank = 0;
     Members members;
     std::int64_t live = 0;
+    bool may_hold_unseen = false;
     Nanos empty_for{};
     std::unordered_map<std::string, Group> groups;
     bool was_pressed = false;

@@ -13,6 +13,7 @@ void take_growth(Counts& last, const Counts& now, Counts& growth) {
 }
 
 void add_workload(const ProcessSample& process, Nanos now, double onset_seconds, Changes& changes) {
+  if (process.files_hidden && !process.holds_gpu) return;
   Workload workload = process.holds_gpu ? Workload::GpuHeld : Workload::NoGpu;
   if (process.last_ioctl) {
     const Nanos since = std::max(now - *process.last_ioctl, Nanos{});

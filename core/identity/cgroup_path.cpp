@@ -175,7 +175,7 @@ CgroupPath parse_cgroup_path(std::string_view path) {
     const std::size_t end = start + name.size();
     if (auto uid = find_pod_uid(name)) parsed.pod_uid = std::move(*uid);
     // Where containers nest, the innermost one wins.
-    if (auto container = find_container(name, above)) {
+    if (auto container = find_container(name, above); container && !container->id.empty()) {
       parsed.names = parsed.pod_uid.empty() ? Names::Container : Names::Pod;
       parsed.runtime = container->system;
       parsed.container_id = std::move(container->id);

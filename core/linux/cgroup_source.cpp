@@ -1,8 +1,8 @@
 #include "core/linux/cgroup_source.hpp"
 
-#include <cmath>
 #include <set>
 
+#include "core/linux/proc_files.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -17,15 +17,6 @@ constexpr std::array<std::pair<Metric, std::string_view>, 3> kPressureFiles{{
 std::optional<std::int64_t> from_micro(std::optional<std::int64_t> micro) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max() / 1000;
   return micro >= 0 && micro <= kMost ? std::optional(*micro * 1000) : std::nullopt;
-}
-
-/// `some avg10=1.23 ...`, in thousandths of a percent.
-std::optional<std::int64_t> parse_pressure(std::string_view text) {
-  std::string_view line = find_keyed(text, "some").value_or("");
-  std::string_view word = take_word(line);
-  const auto percent = strip_prefix(word, "avg10=") ? parse_number<double>(word) : std::nullopt;
-  if (!(percent >= 0 && percent <= 100)) return std::nullopt;
-  return std::llround(*percent * 1000);
 }
 
 }  // namespace
@@ -108,6 +99,16 @@ void CgroupSource::add_quotas(const Membership& cgroups, const std::string& owne
 
 Health CgroupSource::collect(Snapshot& snapshot) {
   const CgroupMounts& mounts = host_->cgroup_mounts;
+  const bool confined = host_->cgroup_origin == CgroupOrigin::OwnNamespace;
+  if (mounts.misfit && !confined) {
+    return {Status::Denied,
+            "only a container's own cgroups are mounted: mount the host's /sys below --host-root"};
+  }
+  // A cgroup namespace also hides the start of the paths outside it, which owners are named from.
+  const std::string confinement =
+      "without eBPF, processes outside this cgroup namespace have no cgroup fields, and "
+      "--watch-cgroups may miss them: grant CAP_BPF and CAP_PERFMON, or use the host's namespace";
+  if (mounts.misfit) return {Status::Denied, confinement};
   if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
     return {Status::Absent, "no cgroup file system is mounted"};
   }
@@ -120,7 +121,7 @@ Health CgroupSource::collect(Snapshot& snapshot) {
   }
   if (files_.finish())
     return {Status::Denied, "some cgroup files are hidden: grant CAP_DAC_READ_SEARCH"};
-  return {};
+  return {Status::Ok, confined ? confinement : ""};
 }
 
 }  // namespace gputally

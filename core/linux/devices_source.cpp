@@ -16,14 +16,9 @@ bool is_held(const Gpu& gpu, const Host& host) {
 
 }  // namespace
 
-DevicesSource::DevicesSource(std::shared_ptr<Host> host,
-                             const std::vector<std::string>& extra_paths)
-    : host_(std::move(host)) {
-  std::vector<Gpu> extra;
-  extra.reserve(extra_paths.size());
-  for (const std::string& path : extra_paths) extra.push_back(extra_gpu(*host_->root, path));
-  search_ = std::make_shared<Search>(Search{GpuFinder(host_->root, std::move(extra))});
-}
+DevicesSource::DevicesSource(std::shared_ptr<Host> host, std::vector<Gpu> extra)
+    : host_(std::move(host)),
+      search_(std::make_shared<Search>(Search{GpuFinder(host_->root, std::move(extra))})) {}
 
 Health DevicesSource::collect(Snapshot& /*snapshot*/) {
   if (!worker_.busy() && search_->found) host_->nodes = *std::exchange(search_->found, {});

@@ -10,8 +10,8 @@ namespace gputally {
 /// Keeps the host's list of GPUs and their device numbers up to date, for the sources that follow.
 class DevicesSource : public Source {
  public:
-  /// Throws std::invalid_argument if one of `extra_paths` is no character device.
-  DevicesSource(std::shared_ptr<Host> host, const std::vector<std::string>& extra_paths);
+  /// `extra` are the devices that the user has called GPUs.
+  DevicesSource(std::shared_ptr<Host> host, std::vector<Gpu> extra);
 
   [[nodiscard]] std::string_view name() const override { return "devices"; }
   Health collect(Snapshot& snapshot) override;

@@ -1,62 +1,20 @@
 #include "core/linux/host.hpp"
 
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <stdexcept>
 
-#include "core/linux/proc_files.hpp"
+#include "core/linux/capabilities.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
 namespace {
 
-constexpr std::uint64_t kHostPidNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
-
-std::shared_ptr<const Directory> open_or_throw(const std::string& path) {
-  auto directory = Directory::open(path);
-  if (!directory) {
-    throw std::invalid_argument("host-root: cannot open " + path + ": " +
-                                directory.error().message());
-  }
-  return std::make_shared<Directory>(std::move(*directory));
-}
-
-CgroupMounts find_cgroup_mounts(const Directory& root, const std::string& root_path) {
-  CgroupMounts found;
-  std::error_code ignored;
-  std::string prefix = std::filesystem::canonical(root_path, ignored).string();
-  if (!prefix.ends_with('/')) prefix += '/';
-  for (const Mount& mount :
-       parse_mountinfo(root.read("proc/self/mountinfo", kLargeFile).or_empty())) {
-    std::string_view point = mount.point;
-    // A mount of part of a hierarchy does not fit the paths that processes have.
-    const bool whole = mount.root == "/" || mount.root.ends_with("/..");
-    if (!whole || !strip_prefix(point, prefix)) continue;
-    const auto take = [&](std::string& place, bool fits) {
-      if (fits && place.empty()) place = point;
-    };
-    const bool v1 = mount.type == "cgroup";
-    take(found.unified, mount.type == "cgroup2");
-    take(found.cpu, v1 && lists(mount.options, "cpu"));
-    take(found.cpuacct, v1 && lists(mount.options, "cpuacct"));
-    take(found.memory, v1 && lists(mount.options, "memory"));
-  }
-  // A root that is reached through links, or is a copy, has no mounts of its own.
-  const auto guess = [&](std::string& place, const std::string& usual) {
-    if (place.empty() && root.status(usual)) place = usual;
-  };
-  guess(found.cpu, "sys/fs/cgroup/cpu");
-  guess(found.cpuacct, "sys/fs/cgroup/cpuacct");
-  guess(found.memory, "sys/fs/cgroup/memory");
-  guess(found.unified, "sys/fs/cgroup/unified");
-  if (found.cpu.empty() && found.memory.empty()) guess(found.unified, "sys/fs/cgroup");
-  return found;
-}
+constexpr std::uint64_t kHostPidNamespace = 0xEFFFFFFC;     // PROC_PID_INIT_INO
+constexpr std::uint64_t kHostCgroupNamespace = 0xEFFFFFFB;  // PROC_CGROUP_INIT_INO
 
 /// NSpid has this process's PID in the namespace of that /proc and in each one below it.
 bool shows_own_namespace(const Directory& proc) {
@@ -66,32 +24,53 @@ bool shows_own_namespace(const Directory& proc) {
 }
 
 bool has_reading_capabilities() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  ::syscall(SYS_capget, &header, sets.data());
-  const auto has = [&](unsigned capability) {
-    return ((sets[0].effective >> capability) & 1U) != 0;
-  };
-  return has(CAP_SYS_PTRACE) && (has(CAP_DAC_READ_SEARCH) || has(CAP_DAC_OVERRIDE));
+  const Capabilities held = own_capabilities().effective;
+  return (held & capability(CAP_SYS_PTRACE)) != 0 &&
+         (held & (capability(CAP_DAC_READ_SEARCH) | capability(CAP_DAC_OVERRIDE))) != 0;
+}
+
+/// The inode of one of this process's namespaces; 0 if that is `hosts`.
+std::uint64_t own_namespace(const char* link, std::uint64_t hosts) {
+  struct stat found {};
+  return ::stat(link, &found) != 0 || found.st_ino == hosts ? 0 : found.st_ino;
 }
 
 }  // namespace
 
+std::shared_ptr<const Directory> open_host_directory(const std::string& path) {
+  auto directory = Directory::open(path);
+  if (!directory) {
+    throw std::invalid_argument("host-root: cannot open " + path + ": " +
+                                directory.error().message());
+  }
+  return std::make_shared<Directory>(std::move(*directory));
+}
+
 std::uint64_t own_pid_namespace() {
-  struct stat found {};
-  if (::stat("/proc/self/ns/pid", &found) != 0) return 0;
-  return found.st_ino == kHostPidNamespace ? 0 : found.st_ino;
+  return own_namespace("/proc/self/ns/pid", kHostPidNamespace);
 }
 
 Host::Host(Settings given)
     : settings(std::move(given)),
-      root(open_or_throw(settings.root)),
-      proc(open_or_throw((std::filesystem::path(settings.root) / "proc").string())),
-      cgroup_mounts(find_cgroup_mounts(*root, settings.root)),
+      root(open_host_directory(settings.root)),
+      proc(open_host_directory((std::filesystem::path(settings.root) / "proc").string())),
       self(parse_number<std::uint32_t>(proc->read_link("self").or_empty())),
       proc_is_ours(shows_own_namespace(*proc)),
       may_read_all(has_reading_capabilities()),
-      memberships(settings.watch) {}
+      memberships(settings.watch) {
+  take_cgroup_paths_from_proc();
+}
+
+void Host::take_cgroup_paths_from(CgroupOrigin origin) {
+  cgroup_origin = origin;
+  cgroup_mounts = find_cgroup_mounts(*root, settings.root, origin);
+}
+
+void Host::take_cgroup_paths_from_proc() {
+  const bool confined =
+      proc->is_procfs() && own_namespace("/proc/self/ns/cgroup", kHostCgroupNamespace) != 0;
+  take_cgroup_paths_from(confined ? CgroupOrigin::OwnNamespace : CgroupOrigin::Top);
+}
 
 Process& Host::process(ProcessKey key) {
   const auto [place, is_new] = processes.try_emplace(key);

@@ -5,19 +5,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/linux/cgroup_mounts.hpp"
 #include "core/linux/gpu_nodes.hpp"
 #include "core/linux/process.hpp"
 #include "core/support/directory.hpp"
 
 namespace gputally {
-
-/// Where the cgroup hierarchies are mounted, below the root. Empty for one that is not.
-struct CgroupMounts {
-  std::string unified;
-  std::string cpu;
-  std::string cpuacct;
-  std::string memory;
-};
 
 /// What the Linux sources share. They run in turn on one thread, each adding to what the earlier
 /// ones found. A job on a worker may use the directories, and nothing else.
@@ -40,11 +33,13 @@ struct Host {
   /// Ends a poll that listed every process but cannot see exits. One that has gone is published
   /// once more, so that its cgroup is read for what ended it, and is then forgotten.
   void retire_missing();
+  /// For the source that reads the tasks. /proc is assumed until it says otherwise.
+  void take_cgroup_paths_from(CgroupOrigin origin);
+  void take_cgroup_paths_from_proc();
 
   const Settings settings;
   const std::shared_ptr<const Directory> root;
   const std::shared_ptr<const Directory> proc;
-  const CgroupMounts cgroup_mounts;
   /// gputally's own PID in `proc`, if it is there.
   const std::optional<std::uint32_t> self;
   /// `proc` shows this process's own PID namespace, so its PIDs may be passed to the kernel.
@@ -53,6 +48,8 @@ struct Host {
   /// sandbox, and no capability would mend it.
   const bool may_read_all;
 
+  CgroupOrigin cgroup_origin{};
+  CgroupMounts cgroup_mounts;
   GpuNodes nodes;
   Memberships memberships;
   std::unordered_map<ProcessKey, Process, ProcessKey::Hash> processes;
@@ -66,6 +63,9 @@ struct Host {
   std::optional<Nanos> pass_began_;
   std::optional<Nanos> last_pass_began_;
 };
+
+/// The host root, or a directory below it. Throws std::invalid_argument.
+std::shared_ptr<const Directory> open_host_directory(const std::string& path);
 
 /// The inode of this process's PID namespace; 0 if that is the host's.
 std::uint64_t own_pid_namespace();

@@ -61,6 +61,7 @@ ProcessSample sample_of(const Process& process) {
           .born = process.born,
           .ended = !process.covered(),
           .holds_gpu = process.holds_gpu(),
+          .files_hidden = process.files_hidden,
           .last_ioctl = process.last_ioctl,
           .readings = process.readings,
           .syscalls = process.hooks.syscalls,
@@ -125,6 +126,8 @@ void IdentitySource::label_all(Nanos now) {
 
 Health IdentitySource::collect(Snapshot& snapshot) {
   host_->published.clear();
+  if (snapshot.spoiled) return {};
+  snapshot.spoiled = true;  // Until every process is in it.
   for (auto& [key, process] : host_->processes) {
     if (is_to_publish(process)) host_->published.push_back(&process);
   }
@@ -135,6 +138,7 @@ Health IdentitySource::collect(Snapshot& snapshot) {
     snapshot.processes.push_back(sample_of(*process));
     process->naming.published = process->covered() || process->exited;
   }
+  snapshot.spoiled = false;
 
   if (const auto pid = details_.stuck_on()) {
     return {Status::Stalled, "the cmdline or maps of process " + std::to_string(*pid) + " blocks"};

@@ -34,20 +34,6 @@ Result<bool> take_diag_messages(std::string_view bytes, std::vector<Listener>& l
   return false;
 }
 
-/// Adds the listener on one line, and says whether more may follow: they all come first.
-bool take_table_line(std::string_view line, std::vector<Listener>& listeners) {
-  std::array<std::string_view, 10> words;
-  for (std::string_view& word : words) word = take_word(line);
-  if (words[0] == "sl") return true;
-  std::string_view queues = words[4];
-  take_until(queues, ':');
-  const auto queue = parse_number<std::uint32_t>(queues, 16);
-  const auto inode = parse_number<std::uint64_t>(words[9]);
-  if (parse_number<int>(words[3], 16) != TCP_LISTEN || !queue || !inode) return false;
-  listeners.push_back({.inode = *inode, .queue = *queue});
-  return true;
-}
-
 void read_table(const Descriptor& file, std::vector<Listener>& listeners) {
   std::string pending;
   std::array<char, 512> chunk;  // The kernel makes only as many lines as are asked for.
@@ -63,6 +49,19 @@ void read_table(const Descriptor& file, std::vector<Listener>& listeners) {
 }
 
 }  // namespace
+
+bool take_table_line(std::string_view line, std::vector<Listener>& listeners) {
+  std::array<std::string_view, 10> words;
+  for (std::string_view& word : words) word = take_word(line);
+  if (words[0] == "sl") return true;
+  std::string_view queues = words[4];
+  take_until(queues, ':');
+  const auto queue = parse_number<std::uint32_t>(queues, 16);
+  const auto inode = parse_number<std::uint64_t>(words[9]);
+  if (parse_number<int>(words[3], 16) != TCP_LISTEN || !queue || !inode) return false;
+  listeners.push_back({.inode = *inode, .queue = *queue});
+  return true;
+}
 
 Result<std::vector<Listener>> own_listeners() {
   const Descriptor netlink(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));

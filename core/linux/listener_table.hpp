@@ -14,6 +14,9 @@ namespace gputally {
 /// Those of gputally's own namespace, from sock_diag.
 Result<std::vector<Listener>> own_listeners();
 
+/// Adds the listener on one line of `net/tcp`, and says whether more may follow: they come first.
+bool take_table_line(std::string_view line, std::vector<Listener>& listeners);
+
 /// Those of the namespace of a process, from `net/tcp` and `net/tcp6`, which have no limits.
 std::vector<Listener> listeners_of(const Directory& proc, std::uint32_t pid);
 

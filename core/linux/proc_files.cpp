@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/support/text.hpp"
 
@@ -49,6 +50,14 @@ std::optional<std::int64_t> parse_run_delay(std::string_view text) {
   const auto delay = parse_count(take_word(text), 62);
   // With accounting off the kernel prints three zeros, but every task has run at least once.
   return parse_count(take_word(text), 62) > 0 ? delay : std::nullopt;
+}
+
+std::optional<std::int64_t> parse_pressure(std::string_view text) {
+  std::string_view line = find_keyed(text, "some").value_or("");
+  std::string_view word = take_word(line);
+  const auto percent = strip_prefix(word, "avg10=") ? parse_number<double>(word) : std::nullopt;
+  if (!(percent >= 0 && percent <= 100)) return std::nullopt;
+  return std::llround(*percent * 1000);
 }
 
 std::optional<NetworkBytes> parse_net_dev(std::string_view text) {

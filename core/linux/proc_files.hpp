@@ -27,6 +27,9 @@ std::optional<ProcStat> parse_stat(std::string_view text);
 /// Nanoseconds waited for a CPU, from `schedstat`. Absent where the kernel does not count them.
 std::optional<std::int64_t> parse_run_delay(std::string_view text);
 
+/// `some avg10=1.23 ...` in a pressure file, in thousandths of a percent.
+std::optional<std::int64_t> parse_pressure(std::string_view text);
+
 struct NetworkBytes {
   std::int64_t received = 0;
   std::int64_t sent = 0;

@@ -170,6 +170,7 @@ void ProcSource::read_process(std::uint32_t pid, bool listed, Nanos now, Slot& s
     slot.has_usage = false;
   }
   if (!process.exited) read_descriptors(visit, ran);
+  process.files_hidden = slot.files_denied;
   if (!process.exited && (host_->memberships.watching() || process.holds_gpu())) {
     const auto cgroups = directory->read_record("cgroup");
     if (cgroups || !process.cgroups) {
@@ -186,6 +187,7 @@ Health ProcSource::collect(Snapshot& snapshot) {
   if (std::exchange(host_->tasks_read, false)) return {};
   host_->begin_pass();
   const auto pids = host_->proc->list_numbers(".");
+  snapshot.spoiled = !pids;
   if (!pids) return {Status::Failed, "cannot list /proc: " + pids.error().message()};
   if (std::exchange(matches_, host_->nodes.matches) != host_->nodes.matches) {
     for (auto& [key, process] : host_->processes) process.scans = {};

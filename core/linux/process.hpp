@@ -66,6 +66,7 @@ struct Process {
   bool ran = false;          ///< Since its details were last read.
   bool touched_gpu = false;  ///< A hook saw it open or call one.
   bool listed = false;       ///< A driver names it.
+  bool files_hidden = false;
   std::string comm;
   std::optional<std::uint32_t> uid;
   std::uint64_t image = 0;      ///< Changes with an exec.

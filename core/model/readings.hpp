@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -13,18 +14,19 @@ struct Reading {
   std::int64_t value;  ///< In the metric's steps.
 };
 
-/// Raw values, at most one for each metric. What is not known is not in it.
+/// Raw values, at most one for each metric, in the catalogue's order. What is not known is not in
+/// it.
 class Readings {
  public:
   void set(Metric metric, std::int64_t value) {
-    for (Reading& reading : readings_) {
-      if (reading.metric == metric) {
-        reading.value = value;
-        return;
-      }
-    }
     if (readings_.empty()) readings_.reserve(kUsualCount);
-    readings_.push_back({metric, value});
+    const auto place =
+        std::ranges::find_if(readings_, [&](const Reading& one) { return one.metric >= metric; });
+    if (place != readings_.end() && place->metric == metric) {
+      place->value = value;
+    } else {
+      readings_.insert(place, {metric, value});
+    }
   }
 
   void set(Metric metric, std::optional<std::int64_t> value) {

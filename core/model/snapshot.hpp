@@ -76,6 +76,8 @@ struct ProcessSample {
   /// It has exited or is no longer covered: its last totals go to its owner, and it has no row.
   bool ended = false;
   bool holds_gpu = false;
+  /// Its descriptors could not be read, so it may hold a GPU after all.
+  bool files_hidden = false;
   std::optional<Nanos> last_ioctl;
   Readings readings;
   Counts syscalls;  ///< By position in Snapshot::syscall_names.
@@ -159,12 +161,22 @@ struct Snapshot {
   std::int64_t unix_ms = 0;
   /// No holder can have been missed, as it may be without privileges.
   bool sees_all_holders = true;
+  /// The processes could not be listed this once. The ledger must not take them for gone, because
+  /// it would count their past again when they came back.
+  bool spoiled = false;
   std::vector<ProcessSample> processes;
   std::vector<GroupSample> groups;
   std::vector<DeviceSample> devices;
   std::vector<ClientSample> clients;
   std::vector<SourceSample> sources;
   std::shared_ptr<const std::vector<std::string>> syscall_names;
+};
+
+/// All that one report is made from.
+struct Evidence {
+  std::vector<Snapshot> snapshots;  ///< Those since the last report.
+  /// Instead of them, if a source blocked or spoiled the poll: the time and sources' states alone.
+  std::optional<Snapshot> stall;
 };
 
 /// The PIDs that drivers have named in `snapshot` so far, sorted.

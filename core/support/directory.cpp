@@ -143,6 +143,10 @@ Result<FileStatus> Directory::status(const std::string& path) const {
   return status;
 }
 
+bool Directory::exists_for_caller(const std::string& path) const {
+  return ::faccessat(fd_.get(), path.c_str(), F_OK, 0) == 0;
+}
+
 bool Directory::is_procfs() const {
   struct statfs found {};
   return ::fstatfs(fd_.get(), &found) == 0 && found.f_type == PROC_SUPER_MAGIC;

@@ -43,6 +43,8 @@ class Directory {
   [[nodiscard]] Result<std::vector<std::uint32_t>> list_numbers(const std::string& path) const;
   /// Follows links, but never asks a network file system, which could hang.
   [[nodiscard]] Result<FileStatus> status(const std::string& path) const;
+  /// As the user who started the program sees it, whatever capabilities its file has brought.
+  [[nodiscard]] bool exists_for_caller(const std::string& path) const;
   [[nodiscard]] bool is_procfs() const;
 
  private:

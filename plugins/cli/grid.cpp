@@ -1,90 +1,71 @@
 #include "plugins/cli/grid.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
-
-#include "core/support/text.hpp"
 
 namespace gputally {
 namespace {
 
+using Widths = std::vector<std::size_t>;
+
 constexpr std::size_t kGap = 2;
+constexpr std::size_t kReadable = 16;
 constexpr std::size_t kNarrowest = 10;
 
-std::size_t length_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
-}
-
-std::string fit(std::string_view text, std::size_t width, Grid::Align align) {
-  if (length_of(text) > width) {
-    while (length_of(text) >= width) text = truncate_utf8(text, text.size() - 1);
-    return std::string(text) + '~';
+/// Narrows the widest columns, to no less than `floor`, and says whether they then fit `limit`.
+bool squeeze(Widths& widths, std::size_t floor, std::size_t limit) {
+  std::size_t total = 0;
+  for (const std::size_t width : widths) total += width > 0 ? width + kGap : 0;
+  for (; total > limit + kGap; --total) {
+    std::size_t& widest = *std::ranges::max_element(widths);
+    if (widest <= floor) return false;
+    --widest;
   }
-  const std::string padding(width - length_of(text), ' ');
-  return align == Grid::Align::Left ? std::string(text) + padding : padding + std::string(text);
+  return true;
 }
 
 }  // namespace
 
-std::string Grid::render(std::size_t width) const {
-  if (rows_.empty()) return {};
-  std::vector<std::size_t> widths(columns_.size());
-  std::size_t total = 0;
+Widths Grid::widths_within(std::size_t limit) const {
+  Widths full(columns_.size());
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    for (const auto& row : rows_) widths[i] = std::max(widths[i], length_of(row.at(i)));
-    if (widths[i] > 0) widths[i] = std::max(widths[i], columns_[i].heading.size());
-    if (widths[i] > 0) total += widths[i] + kGap;
+    for (const auto& row : rows_) full[i] = std::max(full[i], columns_of(row.at(i).text));
+    if (full[i] > 0) full[i] = std::max(full[i], columns_[i].heading.size());
   }
-  for (; width != 0 && total > width + kGap; --total) {
-    std::size_t& widest = *std::ranges::max_element(widths);
-    if (widest <= kNarrowest) break;
-    --widest;
+  if (limit == 0) return full;
+  for (const bool any : {false, true}) {
+    for (std::size_t i = columns_.size(); i-- > 1;) {
+      Widths widths = full;
+      if (squeeze(widths, any ? kNarrowest : kReadable, limit)) return widths;
+      if (any || columns_[i].dispensable) full[i] = 0;
+    }
   }
+  full[0] = std::min(full[0], limit);
+  return full;
+}
 
+std::string Grid::render(Screen screen) const {
+  if (rows_.empty()) return {};
+  const Widths widths = widths_within(screen.width);
   std::string out;
-  const auto add_line = [&](const auto& cell_at) {
-    std::string line;
+  const auto add_line = [&](const std::vector<Cell>& cells) {
+    std::size_t owed = 0;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (widths[i] == 0) continue;
-      const std::string_view cell = cell_at(i);
-      line += fit(cell.empty() ? "-" : cell, widths[i], columns_[i].align) + std::string(kGap, ' ');
+      const std::string text = cells[i].text.empty() ? "-" : shorten(cells[i].text, widths[i]);
+      const std::size_t padding = widths[i] - columns_of(text);
+      const bool left = columns_[i].align == Align::Left;
+      out.append(owed + (left ? 0 : padding), ' ').append(paint(text, cells[i].tone, screen));
+      owed = kGap + (left ? padding : 0);
     }
-    line.erase(line.find_last_not_of(' ') + 1);
-    out += (width != 0 && length_of(line) > width ? fit(line, width, Align::Left) : line) + '\n';
+    out += '\n';
   };
-  add_line([&](std::size_t i) { return columns_[i].heading; });
-  for (const auto& row : rows_) add_line([&](std::size_t i) { return std::string_view(row[i]); });
+  std::vector<Cell> headings;
+  headings.reserve(columns_.size());
+  for (const Column& column : columns_)
+    headings.push_back({std::string(column.heading), Tone::Strong});
+  add_line(headings);
+  std::ranges::for_each(rows_, add_line);
   return out + '\n';
-}
-
-std::string fixed(double value, int decimals) {
-  std::array<char, 328> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value,
-                                       std::chars_format::fixed, decimals)
-                             .ptr};
-}
-
-std::string human_bytes(double bytes) {
-  constexpr std::array<const char*, 5> kUnits{" B", " KiB", " MiB", " GiB", " TiB"};
-  std::size_t unit = 0;
-  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
-  return fixed(bytes, unit == 0 ? 0 : 1) + kUnits.at(unit);
-}
-
-std::string human_seconds(double seconds) {
-  const auto whole = std::llround(seconds);
-  const auto pair = [](std::int64_t large, const char* large_unit, std::int64_t small,
-                       const char* small_unit) {
-    return std::to_string(large) + large_unit + (small < 10 ? "0" : "") + std::to_string(small) +
-           small_unit;
-  };
-  if (whole < 60) return std::to_string(whole) + "s";
-  if (whole < 3600) return pair(whole / 60, "m", whole % 60, "s");
-  if (whole < 86400) return pair(whole / 3600, "h", whole / 60 % 60, "m");
-  return pair(whole / 86400, "d", whole / 3600 % 24, "h");
 }
 
 }  // namespace gputally

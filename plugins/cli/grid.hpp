@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "plugins/cli/screen.hpp"
+
 namespace gputally {
 
 /// Text in columns.
@@ -12,24 +14,27 @@ class Grid {
   struct Column {
     std::string_view heading;
     Align align = Align::Left;
+    bool dispensable = false;
+  };
+  struct Cell {
+    std::string text;
+    Tone tone = Tone::Plain;
   };
 
   explicit Grid(std::vector<Column> columns) : columns_(std::move(columns)) {}
 
-  void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+  void add(std::vector<Cell> cells) { rows_.push_back(std::move(cells)); }
 
-  /// Nothing if there are no rows. A column with no text is left out, and where `width` is not 0
-  /// the widest columns of text are shortened to fit it.
-  [[nodiscard]] std::string render(std::size_t width) const;
+  /// Nothing if there are no rows. A column with no text is left out. To fit the screen, long text
+  /// is shortened and columns are left out from the right, the dispensable ones first.
+  [[nodiscard]] std::string render(Screen screen) const;
 
  private:
-  std::vector<Column> columns_;
-  std::vector<std::vector<std::string>> rows_;
-};
+  /// 0 for a column that is left out.
+  [[nodiscard]] std::vector<std::size_t> widths_within(std::size_t limit) const;
 
-/// As in `1.5 GiB` and `2h05m`.
-std::string human_bytes(double bytes);
-std::string human_seconds(double seconds);
-std::string fixed(double value, int decimals);
+  std::vector<Column> columns_;
+  std::vector<std::vector<Cell>> rows_;
+};
 
 }  // namespace gputally

@@ -1,5 +1,8 @@
+#include <cstdlib>
 #include <thread>
 
+#include "core/recording/recorder.hpp"
+#include "plugins/cli/doctor.hpp"
 #include "plugins/cli/json_lines.hpp"
 #include "plugins/cli/metrics_page.hpp"
 #include "plugins/cli/table.hpp"
@@ -14,54 +17,122 @@ namespace {
 
 using Encoder = std::function<std::string(const Report&)>;
 
-void print_reports(const Options& options, std::optional<std::int64_t> count, const Log& log,
-                   const Encoder& encode, const ProtocolOutput& output) {
-  Collector collector(options, log);
-  for (std::int64_t printed = 0; printed != count; ++printed) {
-    std::this_thread::sleep_until(collector.next_turn());
-    if (output.write(encode(collector.poll()))) continue;
-    if (errno == EPIPE) return;
+void log_line(Severity /*severity*/, std::string_view line) {
+  print_diagnostic("", line);
+}
+
+/// The table and the doctor say what is wrong with a source, so they need no log.
+void log_nothing(Severity /*severity*/, std::string_view /*line*/) {}
+
+/// It reads variables, which a program with file capabilities clears when it starts to collect.
+bool wants_colour() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+    return std::string_view(value != nullptr ? value : "");
+  };
+  return variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
+class Command {
+ public:
+  Command(const Invocation& invocation, const ProtocolOutput& output)
+      : invocation_(invocation),
+        output_(output),
+        options_(resolve_options(
+            invocation.command == "telegraf" ? Frontend::Telegraf : Frontend::CommandLine,
+            invocation.settings)) {}
+
+  int run() {
+    const std::string& command = invocation_.command;
+    if (!options_.replay.empty() && (command == "doctor" || command == "record")) {
+      throw std::invalid_argument("replay: " + command + " is for this host, not for a recording");
+    }
+    if (command == "doctor") return doctor();
+    if (command == "telegraf") serve_execd(options_, invocation_.signal_on_stdin, output_);
+    if (command == "json") print_reports(Collector(options_, log_line), to_json_lines);
+    if (command == "record") record();
+    if (command == "top") {
+      print_reports(Collector(options_, log_nothing),
+                    [&](const Report& report) { return screenful(report); });
+    }
+    if (command.empty()) table();
+    return 0;
+  }
+
+ private:
+  /// False if nobody reads any more.
+  [[nodiscard]] bool print(std::string_view text) const {
+    if (output_.write(text)) return true;
+    if (errno == EPIPE) return false;
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
-}
 
-/// The table's first lines, to be drawn over the last screenful.
-std::string screenful(const Report& report, const ProtocolOutput& output) {
-  const auto size = output.terminal_size();
-  if (!size) return to_table(report, 0) + '\n';
-  std::string table = to_table(report, size->columns);
-  std::size_t lines = 0;
-  const auto end =
-      std::ranges::find_if(table, [&](char c) { return c == '\n' && ++lines + 1 == size->lines; });
-  if (end != table.end()) table.erase(end + 1, table.end());
-  return "\x1b[H\x1b[2J" + table;
-}
+  [[nodiscard]] Screen screen() const {
+    const auto size = output_.terminal_size();
+    return size ? Screen{size->columns, colour_} : Screen{};
+  }
 
-void run_command(const Invocation& invocation) {
+  void print_reports(Collector collector, const Encoder& encode) const {
+    // Only a person needs a recording at its own pace.
+    const bool paced = options_.replay.empty() || invocation_.command == "top";
+    for (std::int64_t printed = 0; printed != invocation_.count; ++printed) {
+      if (paced) std::this_thread::sleep_until(collector.next_turn());
+      const auto report = collector.poll();
+      if (!report || !print(encode(*report))) return;
+    }
+  }
+
+  /// The table's first lines, to be drawn over the last screenful.
+  [[nodiscard]] std::string screenful(const Report& report) const {
+    const auto size = output_.terminal_size();
+    std::string table = to_table(report, screen());
+    if (!size) return table + '\n';
+    std::size_t lines = 0;
+    const auto end = std::ranges::find_if(
+        table, [&](char c) { return c == '\n' && ++lines + 1 == size->lines; });
+    if (end != table.end()) table.erase(end + 1, table.end());
+    return "\x1b[H\x1b[2J" + table;
+  }
+
+  /// Of one interval, or of a recording's end.
+  void table() const {
+    Collector collector(options_, options_.replay.empty() ? log_nothing : log_line);
+    if (options_.replay.empty()) std::this_thread::sleep_until(collector.next_turn());
+    Report last = collector.poll().value();
+    if (!options_.replay.empty()) {
+      while (auto report = collector.poll()) last = std::move(*report);
+    }
+    std::ignore = print(to_table(last, screen()));
+  }
+
+  void record() const {
+    Recorder recorder(invocation_.recording);
+    if (!invocation_.count) print_diagnostic("", "recording until you press Ctrl-C");
+    print_reports(Collector(options_, log_line,
+                            [&](Evidence evidence) { recorder.add(std::move(evidence)); }),
+                  [&](const Report& report) {
+                    return invocation_.prints_recorded_rows ? to_json_lines(report) : "";
+                  });
+  }
+
+  [[nodiscard]] int doctor() const {
+    const Diagnosis diagnosis = diagnose(Collector(options_, log_nothing).poll().value(), options_);
+    std::ignore = print(to_text(diagnosis, screen()));
+    return diagnosis.healthy() ? 0 : 1;
+  }
+
+  const Invocation& invocation_;
+  const ProtocolOutput& output_;
+  const Options options_;
+  const bool colour_ = wants_colour();
+};
+
+int run_command(const Invocation& invocation) {
   const ProtocolOutput output;
-  const std::string& command = invocation.command;
-  if (!invocation.answer.empty() || command == "metrics") {
-    std::ignore = output.write(invocation.answer.empty() ? metrics_page() : invocation.answer);
-    return;
+  if (invocation.answer.empty() && invocation.command != "metrics") {
+    return Command(invocation, output).run();
   }
-  const Options options = resolve_options(
-      command == "telegraf" ? Frontend::Telegraf : Frontend::CommandLine, invocation.settings);
-  raise_privileges(options);
-  // The table says what is wrong with a source, so it needs no log.
-  const Log quiet = [](Severity, std::string_view) {};
-  if (command == "telegraf") {
-    serve_execd(options, invocation.signal_on_stdin, output);
-  } else if (command == "json") {
-    const Log log = [](Severity, std::string_view line) { print_diagnostic("", line); };
-    print_reports(options, invocation.count, log, to_json_lines, output);
-  } else if (command == "top") {
-    const Encoder redraw = [&](const Report& report) { return screenful(report, output); };
-    print_reports(options, invocation.count, quiet, redraw, output);
-  } else {
-    const std::size_t width = output.terminal_size().value_or(ProtocolOutput::Size{}).columns;
-    print_reports(
-        options, 1, quiet, [&](const Report& report) { return to_table(report, width); }, output);
-  }
+  return output.write(invocation.answer.empty() ? metrics_page() : invocation.answer) ? 0 : 1;
 }
 
 }  // namespace
@@ -69,5 +140,5 @@ void run_command(const Invocation& invocation) {
 
 int main(int argc, char** argv) {
   using namespace gputally;
-  return run_program([&] { run_command(parse_command_line(argc, argv)); });
+  return run_program([&] { return run_command(parse_command_line(argc, argv)); });
 }

@@ -6,11 +6,10 @@
 #include <tuple>
 
 #include "plugins/cli/grid.hpp"
+#include "plugins/common/holdings.hpp"
 
 namespace gputally {
 namespace {
-
-using Rows = std::vector<const Row*>;
 
 constexpr Metric kIdle = metric("idle_seconds");
 constexpr Metric kDedicated = metric("memory_dedicated_bytes");
@@ -21,11 +20,27 @@ constexpr Metric kCpu = metric("cpu_cores");
 /// A column, and how a row fills it.
 struct Cell {
   Grid::Column column;
-  std::function<std::string(const Row&)> text;
+  std::function<Grid::Cell(const Row&)> fill;
 };
 
 Cell label(std::string_view heading, std::string_view name) {
-  return {{heading}, [name](const Row& row) { return std::string(row.text(name)); }};
+  return {{heading}, [name](const Row& row) { return Grid::Cell{std::string(row.text(name))}; }};
+}
+
+Cell dispensable(Cell cell) {
+  cell.column.dispensable = true;
+  return cell;
+}
+
+Tone tone_of(const Row& row, Metric id) {
+  const auto value = row.number(id);
+  if (id == metric("activity") && value == static_cast<double>(Activity::Active)) return Tone::Good;
+  if (id == metric("activity") && value == static_cast<double>(Activity::Idle))
+    return Tone::Warning;
+  if (id == kIdle && value > 0) return Tone::Warning;
+  const bool bad =
+      (id == metric("up") && value == 0) || (id == metric("cpu_starved") && value == 1);
+  return bad ? Tone::Bad : Tone::Plain;
 }
 
 std::string describe(const Row& row, Metric id) {
@@ -60,40 +75,23 @@ Metric memory_of(const Row& holding) {
 
 Cell field(std::string_view heading, Metric id) {
   const bool words = info(id).type == Type::State || info(id).type == Type::Flag;
-  return {{heading, words ? Grid::Align::Left : Grid::Align::Right},
-          [id](const Row& row) { return describe(row, id); }};
+  return {{heading, words ? Grid::Align::Left : Grid::Align::Right}, [id](const Row& row) {
+            return Grid::Cell{describe(row, id), tone_of(row, id)};
+          }};
 }
 
-std::string render(const Rows& rows, const std::vector<Cell>& cells, std::size_t width) {
+std::string render(const Rows& rows, const std::vector<Cell>& cells, Screen screen) {
   std::vector<Grid::Column> columns;
   columns.reserve(cells.size());
   for (const Cell& cell : cells) columns.push_back(cell.column);
   Grid grid(std::move(columns));
   for (const Row* row : rows) {
-    std::vector<std::string> texts;
+    std::vector<Grid::Cell> texts;
     texts.reserve(cells.size());
-    for (const Cell& cell : cells) texts.push_back(cell.text(*row));
+    for (const Cell& cell : cells) texts.push_back(cell.fill(*row));
     grid.add(std::move(texts));
   }
-  return grid.render(width);
-}
-
-Rows of_kind(const Report& report, Kind kind) {
-  Rows rows;
-  for (const Row& row : report.rows) {
-    if (row.kind() == kind) rows.push_back(&row);
-  }
-  return rows;
-}
-
-/// The longest idle first, and among equals the one that holds the most.
-Rows holdings(const Report& report, Kind kind) {
-  Rows rows = of_kind(report, kind);
-  std::erase_if(rows, [](const Row* row) { return !row->number(metric("activity")); });
-  std::ranges::stable_sort(rows, std::greater(), [](const Row* row) {
-    return std::tuple(row->number(kIdle), row->number(kDedicated));
-  });
-  return rows;
+  return grid.render(screen);
 }
 
 /// In the order of their first holding, then other holders, then by CPU.
@@ -109,7 +107,7 @@ Rows ordered(const Report& report, Kind kind, const Rows& held, std::string_view
   return rows;
 }
 
-std::string headline(const Rows& held) {
+std::string headline(const Rows& held, Screen screen) {
   if (held.empty() || !(held.front()->number(kIdle) > 0)) return {};
   const Row& row = *held.front();
   std::string line = "Longest idle: " + std::string(row.text("owner"));
@@ -117,66 +115,81 @@ std::string headline(const Rows& held) {
   line.append(", on ").append(row.text("gpu"));
   const std::string memory = describe(row, memory_of(row));
   if (!memory.empty()) line += ", " + memory;
-  return line + ", idle for at least " + describe(row, kIdle) + "\n\n";
+  return wrap(line + ", idle for at least " + describe(row, kIdle), screen.width) + '\n';
 }
 
-std::string explain_absence(const Report& report) {
-  std::string out =
-      of_kind(report, Kind::Device).empty() ? "No GPU was found." : "No process holds a GPU.";
-  if (of_kind(report, Kind::Owner).empty()) out += " To see other processes, try --watch-cgroups /";
-  return out + "\n\n";
+Status status_of(const Row& source) {
+  return static_cast<Status>(source.number(metric("status")).value_or(0));
 }
 
-std::string troubles(const Report& report) {
+std::string explain_absence(const Report& report, Screen screen) {
+  const bool half_blind = std::ranges::any_of(of_kind(report, Kind::Source), [](const Row* row) {
+    return status_of(*row) > Status::Absent;
+  });
+  std::string text =
+      "No GPU was found: `gputally doctor` says what was tried, and --device adds one.";
+  if (!of_kind(report, Kind::Device).empty()) text = "No process holds a GPU.";
+  if (half_blind)
+    text = "No holder of a GPU was seen, but not every source works: try `gputally doctor`.";
+  if (of_kind(report, Kind::Owner).empty())
+    text += " To see other processes, try --watch-cgroups /";
+  return wrap(text, screen.width) + '\n';
+}
+
+std::string troubles(const Report& report, Screen screen) {
   std::string out;
   for (const Row* row : of_kind(report, Kind::Source)) {
-    const auto status = static_cast<Status>(row->number(metric("status")).value_or(0));
-    if (status == Status::Absent || row->text("reason").empty()) continue;
-    out.append(row->text("source")).append(": ").append(describe(*row, metric("status")));
-    out.append(": ").append(row->text("reason")).append("\n");
+    if (status_of(*row) == Status::Absent || row->text("reason").empty()) continue;
+    std::string text(row->text("source"));
+    text.append(": ")
+        .append(describe(*row, metric("status")))
+        .append(": ")
+        .append(row->text("reason"));
+    out += wrap(text, screen.width);
   }
   return out;
 }
 
 }  // namespace
 
-std::string to_table(const Report& report, std::size_t width) {
+std::string to_table(const Report& report, Screen screen) {
   const Rows held = holdings(report, Kind::OwnerGpu);
   const Cell owner = label("OWNER", "owner");
   const Cell user = label("USER", "user");
-  const Cell framework = label("FRAMEWORK", "framework");
+  const Cell framework = dispensable(label("FRAMEWORK", "framework"));
   const Cell workload = field("WORKLOAD", metric("workload"));
   const Cell memory{{"MEMORY", Grid::Align::Right}, [](const Row& row) {
-                      return memory_of(row) == kShared ? std::string()
-                                                       : describe(row, memory_of(row));
+                      const Metric id = memory_of(row);
+                      return Grid::Cell{id == kShared ? std::string() : describe(row, id)};
                     }};
   const Cell cpu = field("CPU", kCpu);
   const Cell wait = field("WAIT", metric("runqueue_s"));
-  const Cell rss = field("RSS", metric("rss_bytes"));
+  const Cell rss = dispensable(field("RSS", metric("rss_bytes")));
 
-  std::string out = held.empty() ? explain_absence(report) : headline(held);
+  std::string out = held.empty() ? explain_absence(report, screen) : headline(held, screen);
   out += render(
       of_kind(report, Kind::Device),
-      {label("GPU", "gpu"), label("MODEL", "model"), field("UP", metric("up")), field("USE", kUse),
-       field("MEMORY", kDedicated), field("OF", metric("memory_total_bytes")),
-       field("HOLDERS", metric("holders")), field("IDLE", kIdle),
-       field("TEMP", metric("temperature_celsius")), field("POWER", metric("power_watts"))},
-      width);
-  out +=
-      render(held,
-             {label("HOLDER", "owner"), user, label("GPU", "gpu"), memory, field("SHARED", kShared),
-              field("IDLE", kIdle), field("USE", kUse), field("ACTIVITY", metric("activity"))},
-             width);
-  out +=
-      render(ordered(report, Kind::Owner, held, "owner"),
-             {owner, user, framework, workload, field("PROCS", metric("processes")), cpu, wait, rss,
-              field("REQ/S", metric("requests_s")), field("STARVED", metric("cpu_starved"))},
-             width);
+      {label("GPU", "gpu"), dispensable(label("MODEL", "model")), field("UP", metric("up")),
+       field("USE", kUse), field("MEMORY", kDedicated),
+       dispensable(field("OF", metric("memory_total_bytes"))), field("HOLDERS", metric("holders")),
+       field("IDLE", kIdle), dispensable(field("TEMP", metric("temperature_celsius"))),
+       dispensable(field("POWER", metric("power_watts")))},
+      screen);
+  out += render(held,
+                {label("HOLDER", "owner"), user, label("GPU", "gpu"), memory,
+                 dispensable(field("SHARED", kShared)), field("IDLE", kIdle), field("USE", kUse),
+                 field("ACTIVITY", metric("activity"))},
+                screen);
+  out += render(ordered(report, Kind::Owner, held, "owner"),
+                {owner, dispensable(user), framework, workload,
+                 dispensable(field("PROCS", metric("processes"))), cpu, wait, rss,
+                 field("REQ/S", metric("requests_s")), field("STARVED", metric("cpu_starved"))},
+                screen);
   out += render(ordered(report, Kind::Process, holdings(report, Kind::ProcessGpu), "pid"),
                 {label("PID", "pid"), label("PROGRAM", "comm"), owner, framework, workload, cpu,
-                 wait, rss, field("THREADS", metric("threads"))},
-                width);
-  out += troubles(report);
+                 wait, rss, dispensable(field("THREADS", metric("threads")))},
+                screen);
+  out += troubles(report, screen);
   if (out.ends_with("\n\n")) out.pop_back();
   return out;
 }

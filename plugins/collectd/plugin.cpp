@@ -42,8 +42,10 @@ int guarded(Body body) noexcept {
     return 0;
   } catch (const std::exception& error) {
     log_line(Severity::Error, error.what());
-    return -1;
+  } catch (...) {
+    log_line(Severity::Error, "a library has thrown an exception of its own kind");
   }
+  return -1;
 }
 
 std::string text_of(const oconfig_value_t& value) {
@@ -92,7 +94,9 @@ void dispatch(const Report& report) {
 
 /// Always succeeds: after a failure collectd doubles its wait, up to a day.
 int read_values(user_data_t* /*data*/) {
-  guarded([] { dispatch(state().collector->poll()); });
+  guarded([] {
+    if (const auto report = state().collector->poll()) dispatch(*report);
+  });
   return 0;
 }
 

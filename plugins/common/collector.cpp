@@ -1,6 +1,7 @@
 #include "plugins/common/collector.hpp"
 
 #include <thread>
+#include <utility>
 
 #include "plugins/common/platform.hpp"
 
@@ -12,19 +13,29 @@ constexpr std::chrono::milliseconds kShortestSpan{100};
 
 }  // namespace
 
-Collector::Collector(const Options& options, Log log)
-    : engine_(make_sources(options), options.rules, std::move(log), {}),
-      interval_(std::chrono::duration_cast<Clock::duration>(
+Collector::Collector(const Options& options, Log log, Witness witness)
+    : interval_(std::chrono::duration_cast<Clock::duration>(
           std::chrono::duration<double>(options.interval_or_default()))) {
-  engine_.poll();
+  if (options.replay.empty()) {
+    engine_.emplace(make_sources(options), options.rules, std::move(log), Engine::Timing{},
+                    std::move(witness));
+    engine_->poll();
+  } else {
+    player_.emplace(open_named_file("replay", options.replay, "rb"), options.replay, options.rules,
+                    std::move(log));
+    player_->next();
+    first_ = player_->next();
+    if (!first_) throw bad_file("replay", options.replay, "it ends before its first report");
+  }
   turn_ = last_poll_ = Clock::now();
 }
 
-Report Collector::poll() {
+std::optional<Report> Collector::poll() {
+  if (player_) return first_ ? std::exchange(first_, std::nullopt) : player_->next();
   std::this_thread::sleep_until(last_poll_ +
                                 std::min<Clock::duration>(kShortestSpan, interval_ / 2));
   last_poll_ = Clock::now();
-  return engine_.poll();
+  return engine_->poll();
 }
 
 Collector::Clock::time_point Collector::next_turn() {

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
-#include <memory>
 #include <stdexcept>
 
-#include "core/support/result.hpp"
+#include "core/support/file.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -60,12 +58,8 @@ std::optional<std::string> unquote(std::string_view text) {
 }  // namespace
 
 std::string read_text_file(const std::string& path, std::string_view option) {
-  const auto refusal = [&](const std::string& problem) {
-    return std::invalid_argument(printable(std::string(option) + ": " + path + ": " + problem));
-  };
-  const auto close = [](std::FILE* file) { std::ignore = std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"));
-  if (!file) throw refusal(Errno{errno}.message());
+  const auto refusal = [&](const std::string& problem) { return bad_file(option, path, problem); };
+  const File file = open_named_file(option, path, "rb");
   std::string bytes(kLargestFile + 1, '\0');
   bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
   if (std::ferror(file.get()) != 0) throw refusal(Errno{errno}.message());

@@ -8,27 +8,21 @@
 namespace gputally {
 namespace {
 
-std::string help_of(const OptionInfo& option) {
-  std::string help(option.help);
-  if (!option.fallback.empty()) help.append(" Default: ").append(option.fallback).append(".");
-  std::erase(help, '`');
-  return help;
-}
-
 void add_options(CLI::App& app, Invocation& invocation) {
   app.set_version_flag("--version", "gputally " GPUTALLY_VERSION);
   app.get_formatter()->column_width(32);
-  const auto add = [&](std::string_view name, std::string_view value, const std::string& help) {
-    const std::string flag = "--" + std::string(name);
-    CLI::Option* option =
-        value.empty() ? app.add_flag(flag)->description(help)
-                      : app.add_option(flag)->description(help)->type_name(std::string(value));
-    option->take_all()->each([&invocation, flag](const std::string& text) {
+  const auto add = [&](const OptionInfo& about) {
+    const std::string flag = "--" + std::string(about.name);
+    CLI::Option* option = about.value.empty()
+                              ? app.add_flag(flag)
+                              : app.add_option(flag)->type_name(std::string(about.value));
+    option->description(help_of(about))->take_all();
+    option->each([&invocation, flag](const std::string& text) {
       invocation.settings.push_back({flag, text});
     });
   };
-  add("config", "FILE", "Read options from FILE. Default: " + default_config_path() + ".");
-  for (const OptionInfo& option : option_table()) add(option.name, option.value, help_of(option));
+  add(config_option());
+  std::ranges::for_each(option_table(), add);
 }
 
 void parse(CLI::App& app, int argc, const char* const* argv, Invocation& invocation) {
@@ -45,30 +39,40 @@ void parse(CLI::App& app, int argc, const char* const* argv, Invocation& invocat
 
 }  // namespace
 
+OptionInfo config_option() {
+  static const std::string kPath = default_config_path();
+  return {"config", "FILE", kPath, "Read options from FILE."};
+}
+
+std::string help_of(const OptionInfo& option) {
+  std::string help(option.help);
+  if (!option.fallback.empty()) help.append(" Default: ").append(option.fallback).append(".");
+  std::erase(help, '`');
+  return help;
+}
+
 Invocation parse_command_line(int argc, const char* const* argv) {
   Invocation invocation;
-  CLI::App app(
-      "Says who holds each GPU, whether they use it, how long it has sat idle, and what starves "
-      "it.\nWith no command it prints one table.",
-      "gputally");
+  CLI::App app(std::string(kPurpose) + "\nWith no command it prints one table.", "gputally");
   add_options(app, invocation);
   app.fallthrough()->require_subcommand(0, 1);
-  const auto add_command = [&](const char* name, const char* help) {
-    return app.add_subcommand(name, help)->footer("See gputally --help for the other options.");
-  };
   std::int64_t count = 0;
-  for (CLI::App* command : {add_command("top", "The table, redrawn each interval."),
-                            add_command("json", "One JSON object for each row and line.")}) {
+  for (const CommandInfo& about : kCommands) {
+    CLI::App* command = app.add_subcommand(std::string(about.name), std::string(about.help))
+                            ->footer("See gputally --help for the other options.");
+    if (!contains(about.arguments, "--count")) continue;
     command->add_option("--count", count, "Stop after N reports.")
         ->type_name("N")
         ->check(CLI::Range(1, 1 << 30).description(""));
   }
   std::string signal = "stdin";
-  add_command("telegraf", "Line protocol, for Telegraf's execd input.")
+  app.get_subcommand("telegraf")
       ->add_option("--signal", signal,
                    "stdin: one report for each newline. none: one each interval.")
       ->transform(CLI::IsMember({"stdin", "none"}, CLI::ignore_case));
-  add_command("metrics", "The metric catalogue.");
+  CLI::App* record = app.get_subcommand("record");
+  record->add_option("FILE", invocation.recording, "A file that does not exist yet.")->required();
+  record->add_flag("--json", invocation.prints_recorded_rows, "Also print the rows, as json does.");
   parse(app, argc, argv, invocation);
 
   for (const CLI::App* command : app.get_subcommands()) invocation.command = command->get_name();

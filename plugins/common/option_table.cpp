@@ -108,6 +108,8 @@ std::span<const OptionInfo> option_table() {
      [](Options& o, Text text) { o.frameworks_path = path(text); }},
     {"release-file", "PATH", "`/run/gputally.release`", "While this file exists, below the host root, the NVIDIA driver is let go.",
      [](Options& o, Text text) { o.release_file = path(text); }},
+    {"replay", "FILE", "", "Report what `gputally record` wrote to FILE, and not this host.",
+     [](Options& o, Text text) { o.replay = path(text); }},
     {"onset-seconds", "S", "5", "How long a GPU ioctl keeps `workload` at `gpu-onset`.",
      threshold(&Rules::onset_seconds, 0, 86400)},
     {"active-percent", "X", "1", "The least utilization that is `active`.",

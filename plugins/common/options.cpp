@@ -68,7 +68,7 @@ void apply_layer(const std::vector<Setting>& layer, Options& options) {
 }
 
 Options defaults(Frontend frontend) {
-  Options options;
+  Options options{.frontend = frontend};
   if (frontend == Frontend::CommandLine) return options;
   // collectd never deletes the RRD files of a PID.
   options.rules.processes = frontend == Frontend::Collectd ? ProcessRows::None : ProcessRows::Gpu;

@@ -19,6 +19,7 @@ enum class BpfMode : std::uint8_t { Trace, Poll, Off };
 enum class Frontend : std::uint8_t { CommandLine, Telegraf, Netdata, Collectd };
 
 struct Options {
+  Frontend frontend = Frontend::CommandLine;
   /// Seconds. Absent where the agent's own interval, or else the default, is to serve.
   std::optional<double> interval;
   std::vector<std::string> watch_cgroups;
@@ -30,6 +31,7 @@ struct Options {
   std::string release_file = "/run/gputally.release";
   std::string frameworks_path;
   std::string frameworks;  ///< The text of that file.
+  std::string replay;
   Rules rules;
 
   [[nodiscard]] double interval_or_default() const { return interval.value_or(2); }

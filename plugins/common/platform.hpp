@@ -12,13 +12,14 @@ namespace gputally {
 
 std::string default_config_path();
 
-/// This platform's sources, in order. Throws std::invalid_argument if an option does not fit the
-/// host.
-Sources make_sources(const Options& options);
+/// For the start of a program: switches off the privileges that came with its file, so that the
+/// files that its caller names are opened with the caller's rights.
+void suspend_privileges();
 
-/// For a program, after it has read the user's files and before it starts any thread: takes up the
-/// privileges and limits that it was granted.
-void raise_privileges(const Options& options);
+/// This platform's sources, in order. In a program of gputally's own this takes the privileges up,
+/// and then gives up those that a poll does not need, so no thread may have started. Throws
+/// std::invalid_argument if an option does not fit the host.
+Sources make_sources(const Options& options);
 
 /// The program's standard output, for its protocol alone. Whatever else is printed there from now
 /// on, as a driver's library may, goes to standard error.

@@ -1,16 +1,11 @@
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <stdexcept>
 
 #include "plugins/common/platform.hpp"
 
@@ -18,27 +13,6 @@ namespace gputally {
 
 std::string default_config_path() {
   return "/etc/gputally.conf";
-}
-
-void raise_privileges(const Options& options) {
-  // Room for the cgroup files to stay open.
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
-  }
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
-  // Capabilities that came with the file must not read a tree that the caller has laid out.
-  const bool untrusted_root = ::getauxval(AT_SECURE) != 0 && options.host_root != "/";
-  // They are only permitted (`=p`), because exec fails if an effective one is out of bounds.
-  for (auto& set : sets) {
-    if (untrusted_root) set.permitted = 0;
-    set.effective = set.permitted;
-  }
-  if (::syscall(SYS_capset, &header, sets.data()) != 0 && untrusted_root) {
-    throw std::runtime_error("cannot give up capabilities, as host-root requires");
-  }
 }
 
 ProtocolOutput::ProtocolOutput() : fd_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {

@@ -31,7 +31,7 @@ std::string default_config_path() {
   return path.substr(0, path.rfind('\\') + 1) + "gputally.conf";
 }
 
-void raise_privileges(const Options& /*options*/) {}
+void suspend_privileges() {}
 
 ProtocolOutput::ProtocolOutput() : fd_(::_dup(kOutput)) {
   ::_setmode(fd_, _O_BINARY);

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <stdexcept>
 
+#include "plugins/common/platform.hpp"
+
 namespace gputally {
 
 void print_diagnostic(std::string_view prefix, std::string_view line) {
@@ -10,10 +12,10 @@ void print_diagnostic(std::string_view prefix, std::string_view line) {
                              prefix.data(), static_cast<int>(line.size()), line.data());
 }
 
-int run_program(const std::function<void()>& body) noexcept {
+int run_program(const std::function<int()>& body) noexcept {
   try {
-    body();
-    return 0;
+    suspend_privileges();
+    return body();
   } catch (const std::invalid_argument& error) {
     print_diagnostic("", error.what());
     return 2;

@@ -8,8 +8,8 @@ namespace gputally {
 /// Writes one line to standard error, whole.
 void print_diagnostic(std::string_view prefix, std::string_view line);
 
-/// Runs the body of a program and gives its exit status: 2 for a mistake of the user's, and 1 for
-/// any other failure. Either is printed.
-int run_program(const std::function<void()>& body) noexcept;
+/// Runs the body of a program and gives its exit status. That of an exception, which is printed, is
+/// 2 for a mistake of the user's and 1 for any other failure.
+int run_program(const std::function<int()>& body) noexcept;
 
 }  // namespace gputally

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <thread>
+#include <utility>
 
 #include "plugins/common/collector.hpp"
 #include "plugins/common/flags.hpp"
+#include "plugins/common/input.hpp"
 #include "plugins/common/platform.hpp"
 #include "plugins/common/program.hpp"
 #include "plugins/netdata/chart_encoder.hpp"
+#include "plugins/netdata/holders_function.hpp"
 
 namespace gputally {
 namespace {
@@ -14,12 +16,15 @@ namespace {
 /// Netdata drops a plugin that is silent for two minutes.
 constexpr std::chrono::seconds kLongestSilence{60};
 
-bool wait_until(Collector::Clock::time_point turn, const ProtocolOutput& output) {
-  while (turn - Collector::Clock::now() > kLongestSilence) {
-    std::this_thread::sleep_for(kLongestSilence);
-    if (!output.write("\n")) return false;
+/// Answers Netdata's calls until `turn`. False if Netdata has gone, or wants the plugin gone.
+bool serve_until(Collector::Clock::time_point turn, Input& input, HoldersFunction& holders,
+                 const ProtocolOutput& output) {
+  for (auto now = Collector::Clock::now(); now < turn; now = Collector::Clock::now()) {
+    const auto limit = std::min(turn, now + kLongestSilence);
+    std::string replies = holders.serve(input.take(limit).bytes);
+    if (limit < turn) replies += '\n';
+    if (holders.dismissed() || !output.write(replies)) return false;
   }
-  std::this_thread::sleep_until(turn);
   return true;
 }
 
@@ -31,11 +36,16 @@ void serve_netdata(const Invocation& invocation) {
   }
   Options options = resolve_options(Frontend::Netdata, invocation.settings);
   if (!options.interval) options.interval = invocation.agent_interval;
-  raise_privileges(options);
   Collector collector(options, [](Severity, std::string_view line) { print_diagnostic("", line); });
   ChartEncoder encoder(static_cast<int>(std::ceil(options.interval_or_default())));
-  while (wait_until(collector.next_turn(), output) &&
-         output.write(encoder.encode(collector.poll()))) {
+  Input input;
+  HoldersFunction holders;
+  // The function is declared with the first report, so that no call finds it empty.
+  std::string declaration = HoldersFunction::declaration();
+  while (serve_until(collector.next_turn(), input, holders, output)) {
+    const auto report = collector.poll();
+    if (!report || !output.write(std::exchange(declaration, {}) + encoder.encode(*report))) return;
+    holders.update(*report);
   }
 }
 
@@ -44,5 +54,8 @@ void serve_netdata(const Invocation& invocation) {
 
 int main(int argc, char** argv) {
   using namespace gputally;
-  return run_program([&] { serve_netdata(parse_netdata_arguments(argc, argv)); });
+  return run_program([&] {
+    serve_netdata(parse_netdata_arguments(argc, argv));
+    return 0;
+  });
 }

@@ -4,8 +4,6 @@ import os
 
 import pytest
 
-from harness.nvml import GIB
-
 HOSTILE_NAMES = [
     b"back\\",
     b'it\'s "x"',
@@ -19,15 +17,6 @@ HOSTILE_NAMES = [
     b"\\\\ \\,",
     b" ",
 ]
-
-
-@pytest.fixture
-def idler(processes, nvml):
-    """Holds 4 GiB of a stand-in GPU idle, with three threads."""
-    job = processes.puppet(name="idler")
-    job.run("for _ in 'ab': threading.Thread(target=time.sleep, args=(300,)).start()")
-    nvml.set_gpu(0, compute=[[job.pid, 4 * GIB]], celsius=61, milliwatts=312500)
-    return job
 
 
 @pytest.fixture

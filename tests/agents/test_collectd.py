@@ -1,13 +1,14 @@
 """The plugin in the real collectd, read back through its own socket."""
 
 import re
+import resource
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, eventually, program
+from harness.support import GPU, RECORDING, capabilities_of, eventually, program
 
 HOLDING = f"gputally-owner_gpu-root_idler-{FIRST}"
 
@@ -124,3 +125,27 @@ def test_one_symbol_is_exported_and_nvml_is_not_linked(build):
     symbols = subprocess.check_output([program("nm"), "-Dj", "--defined-only", library], text=True)
     assert symbols.split() == ["module_register"]
     assert "nvidia" not in subprocess.check_output([program("readelf"), "-d", library], text=True)
+
+
+def test_the_daemon_outlives_a_time_with_no_descriptors(collectd, processes):
+    job = processes.puppet(name="job")
+    fd = job.open(GPU)
+    collectd.start(f'Device "{GPU}"')
+    job.run(f"ioctls({fd}, 7)")
+    threads = "gputally-owner-root_job/count-threads"
+    eventually(lambda: collectd.value(threads) == 1)
+    limits = resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+    job.run("time.sleep(2); threading.Thread(target=time.sleep, args=(300,)).start()")
+    resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE, limits)
+    eventually(lambda: collectd.value(threads) == 2)
+    eventually(lambda: collectd.value("gputally-source-bpf/gauge-status_ok") == 1)
+    assert collectd.stored("gputally-owner-root_job/derive-ioctls_total")[-1] == 7
+    assert capabilities_of(collectd.process.pid) == capabilities_of("self")
+
+
+def test_a_replay_and_its_end(collectd):
+    collectd.start(f'Replay "{RECORDING}"')
+    memory = f"gputally-owner_gpu-slurm_4821-{FIRST}/bytes-memory_dedicated_bytes"
+    eventually(lambda: collectd.stored(memory) == [61 * GIB] * 3)
+    assert collectd.process.poll() is None

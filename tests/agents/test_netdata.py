@@ -1,21 +1,12 @@
 """The plugin in the real Netdata, read back through its own API."""
 
+import json
 import re
-from pathlib import Path
 
 import pytest
 
 from harness.nvml import FIRST, GIB
 from harness.support import eventually
-
-
-def plugin_pid(netdata):
-    tasks = Path(f"/proc/{netdata.process.pid}/task").iterdir()
-    children = [pid for task in tasks for pid in (task / "children").read_text().split()]
-    (pid,) = (
-        pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "gputally.plugin\n"
-    )
-    return pid
 
 
 def test_values_come_back(netdata, nvml, idler):
@@ -47,7 +38,7 @@ def test_values_come_back(netdata, nvml, idler):
 
 def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostile, device):
     netdata.start(f"--device {device}", user="netdata")
-    started = plugin_pid(netdata)
+    started = netdata.plugin_pid()
     jobs = hostile()
     eventually(lambda: len(netdata.charts("owner_gpu_activity", gpu=device)) == len(jobs))
     for job in jobs:
@@ -71,7 +62,7 @@ def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostil
         )
     )
     eventually(lambda: netdata.latest("source_status", source="bpf").get("status_ok") == 1)
-    assert plugin_pid(netdata) == started
+    assert netdata.plugin_pid() == started
 
 
 def test_with_nothing_to_report_it_still_speaks_and_ends_when_netdata_does(build, processes, host):
@@ -81,4 +72,38 @@ def test_with_nothing_to_report_it_still_speaks_and_ends_when_netdata_does(build
         while (line := plugin.stdout.readline()) != "\n":
             assert line
     plugin.stdout.close()
+    assert plugin.wait(10) == 0
+
+
+def test_the_function_gives_the_table_of_holders(build, processes, netdata, nvml, idler):
+    netdata.start("", env=nvml.environment())
+    assert "gputally-holders" in eventually(lambda: netdata.api("info").get("functions"))
+
+    # This Netdata calls functions only for its cloud, so the calls are written here.
+    plugin = processes.start(build / "bin/gputally.plugin", 0.1, env=nvml.environment())
+    assert plugin.stdout.readline().startswith('FUNCTION GLOBAL "gputally-holders" ')
+
+    def call(line):
+        print(line, file=plugin.stdin, flush=True)
+        begin = next(one for one in plugin.stdout if one.startswith("FUNCTION_RESULT_BEGIN"))
+        body = json.loads("".join(iter(plugin.stdout.readline, "FUNCTION_RESULT_END\n")))
+        assert begin.split()[1:4] == [line.split()[1], str(body["status"]), "application/json"]
+        return body
+
+    table = call('FUNCTION a-1 10 "gputally-holders"')
+    assert [column["index"] for column in table["columns"].values()] == list(range(15))
+    assert [column["unique_key"] for column in table["columns"].values()].count(True) == 1
+    rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+    (row,) = (row for row in rows if row["owner"] == "root/idler")
+    assert (row["gpu"], row["activity"], row["memory_dedicated_bytes"]) == (FIRST, "idle", 4 * GIB)
+    assert (row["idle_seconds"] > 0, row["namespace"]) == (True, None)
+
+    about = call('FUNCTION a-2 10 "gputally-holders info" "0x13" "source"')
+    assert {"type", "has_history", "accepted_params", "required_params", "v"} <= about.keys()
+    assert "data" not in about
+    assert call('FUNCTION a-3 10 "processes"')["status"] == 404
+    assert call('FUNCTION_PAYLOAD a-4 10 "gputally-holders"\nQUIT\nFUNCTION_PAYLOAD_END')["data"]
+    assert call('FUNCTION a-5 10 "gputally-holders"')["data"]
+    print("QUIT", end="", file=plugin.stdin, flush=True)
+    plugin.stdout.read()
     assert plugin.wait(10) == 0

@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from harness.agents import example
+from harness.agents import documented, example
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, PROJECT, eventually, write
+from harness.support import GPU, RECORDING, eventually, write
 
 
 def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hostile, device):
@@ -41,14 +41,33 @@ def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hosti
         f"FROM gputally_owner_gpu WHERE owner = 'root/idler' AND gpu = '{FIRST}'"
     )
     assert idle["idle"] > 1
-    documented = (PROJECT / "docs/agents.md").read_text().split("```sql")[1].split("```")[0]
-    (hours,) = influxdb.select(documented.replace("WHERE", "WHERE owner = 'root/idler' AND"))
-    first = monitor.history[0].one("owner_gpu", owner="root/idler", gpu=FIRST)["idle_seconds"]
-    assert hours["sum"] * 3600 == pytest.approx(idle["idle"] - first)
     assert idle["bytes"] == 4 * GIB
     assert report.one("owner", owner="root/idler")["ioctls_total"] == 42
     names = [report.one("process", pid=str(job.pid))["comm"] for job in jobs]
     assert {"back?", 'it\'s "x"', "a,b=c d", "cut-in-two-ab??", "\u884c\u5217", " "} < set(names)
+
+
+def test_the_manuals_queries_give_idle_hours_from_a_replay(build, influxdb):
+    command = (build / "bin/gputally", "telegraf", "--signal", "none", "--interval", 0.01)
+    with subprocess.Popen(
+        [*map(str, command), "--replay", RECORDING],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as replay:
+        lines = replay.stdout.read()
+    assert replay.returncode == 0
+    influxdb.write(lines)
+    rows = influxdb.select("SELECT * FROM gputally_owner_gpu WHERE activity_idle = 1")
+    for query, label in zip(
+        documented("docs/finding-waste.md", "sql"), ("namespace", "user"), strict=True
+    ):
+        value = next(row[label] for row in rows if label in row)
+        totals = [row["idle_seconds_total"] for row in rows if row.get(label) == value]
+        assert len(totals) == 3
+        query = query.replace("time > now() - 1d", f"time > 0 AND \"{label}\" = '{value}'")
+        (hours,) = influxdb.select(query)
+        assert hours["idle_hours"] * 3600 == pytest.approx(totals[-1] - totals[0])
 
 
 def test_one_whole_report_for_each_newline_and_exit_at_the_end_of_input(gputally):
@@ -85,9 +104,7 @@ def test_the_examples_command_serves_execd(build):
 @pytest.mark.skipif(not shutil.which("telegraf"), reason="telegraf is not on PATH")
 def test_the_real_telegraf(build, processes, folder, hostile, device):
     jobs = hostile()
-    inputs = example("telegraf.conf").replace(
-        "/usr/local/bin/gputally", str(build / "bin/gputally")
-    )
+    inputs = example("telegraf.conf").replace('["gputally"', f'["{build}/bin/gputally"')
     inputs = inputs.replace('"telegraf"]', f'"telegraf", "--device", "{device}"]')
     output = write(folder / "output", "")
     rest = (

@@ -1,8 +1,21 @@
-"""What only a guest has: real DRM nodes, and a host that is pure cgroup v2."""
+"""What only a guest has: real DRM nodes, a module and a clock of its own, and pure cgroup v2."""
 
+import os
+import platform
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.fake_host import make_node
 from harness.processes import release
+from harness.support import GPU, capabilities_of
 
 SERVICE = "job.service"
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+HAS_HOOKS = KERNEL >= (5, 13)
 
 
 def test_holders_of_real_drm_nodes(gputally, processes):
@@ -11,19 +24,114 @@ def test_holders_of_real_drm_nodes(gputally, processes):
     for node in ("renderD128", "card0", "renderD129"):
         job.run(f"ioctls({job.open('/dev/dri/' + node)}, 10)")
     report = monitor.fresh()
-    assert report.one("process", pid=job.pid)["ioctls_total"] == 30
+    assert report.one("process", pid=job.pid).get("ioctls_total") == (30 if HAS_HOOKS else None)
     assert report.one("process", pid=job.pid)["rss_bytes"] > 1 << 20
     held = {row["gpu"]: row["activity"] for row in report.all("process_gpu", pid=job.pid)}
     assert held == {"vgem": "unknown", "0000:00:01.0": "unknown"}
     assert "Virtio" in report.one("device", gpu="0000:00:01.0")["model"]
-    assert "reason" not in report.one("source", source="bpf")
+    assert ("reason" not in report.one("source", source="bpf")) == HAS_HOOKS
 
 
-def test_a_quota_on_the_parent(gputally, processes, cgroup, workload):
-    cgroup.limit_cpu(0.1)
-    spinner = processes.start(workload, "spin", 1, cgroup=cgroup.child(SERVICE))
+def test_a_gpu_comes_works_idles_and_goes(gputally, processes, folder):
+    gpu = "standin_gpu"
+    load = Path(f"/sys/module/{gpu}/parameters/percent")
+    job = processes.puppet(name="job")
+    monitor = gputally.json(interval=2)
+    assert not monitor.history[0].find("device", gpu=gpu)
+    subprocess.run(["busybox", "insmod", f"/run/{gpu}.ko"], check=True)
+    load.write_text("40")
+    (render,) = Path(f"/sys/devices/platform/{gpu}/drm").glob("renderD*")
+    job.run(f"ioctls({job.open('/dev/dri/' + render.name)}, 12)")
+    job.run(f"ioctls({job.open(make_node(folder / 'nvidia0', 195, 0))}, 30)")
+
+    monitor.fresh()
+    report = monitor.next()
+    assert report.one("process", pid=job.pid)["ioctls_total"] == 42
+    assert report.one("process_gpu", pid=job.pid, gpu="nvidia0")["activity"] == "unknown"
+    row = report.one("owner_gpu", owner="root/job", gpu=gpu)
+    assert (row["activity"], row["memory_dedicated_bytes"]) == ("active", 64 << 20)
+    assert row["utilization_percent"] == pytest.approx(40, abs=3)
+    assert report.one("device", gpu=gpu)["utilization_percent"] == row["utilization_percent"]
+
+    load.write_text("0")
+    first, last = monitor.fresh(), monitor.next()
+    before, row = (one.one("owner_gpu", owner="root/job", gpu=gpu) for one in (first, last))
+    assert (row["activity"], row["utilization_percent"]) == ("idle", 0)
+    elapsed = (row["unix_ms"] - before["unix_ms"]) / 1000
+    assert row["idle_seconds"] - before["idle_seconds"] == pytest.approx(elapsed, abs=0.02)
+
+    job.end()
+    subprocess.run(["busybox", "rmmod", gpu], check=True)
+    report = monitor.fresh()
+    assert not report.find("device", gpu=gpu)
+    assert not report.find("process", pid=job.pid)
+    assert report.one("source", source="drm")["status"] == "ok"
+
+
+def test_a_quota_on_the_cgroup_or_its_parent(gputally, processes, cgroup, workload):
+    cgroup.child("own.service").limit_cpu(0.1)
+    cgroup.child("limited.slice").limit_cpu(0.1)
+    spinners = [
+        processes.start(workload, "spin", 1, cgroup=cgroup.child(path))
+        for path in ("own.service", f"limited.slice/{SERVICE}")
+    ]
     monitor = gputally.json("--watch-cgroups", cgroup.name, interval=1)
-    release(spinner)
-    row = monitor.row_when("owner", lambda row: row["cpu_pressured"] == 1, owner=SERVICE)
-    assert row["cpu_throttled_fraction"] > 0.2
-    assert row["cpu_pressure_avg10"] > 0
+    for spinner in spinners:
+        release(spinner)
+    for owner in ("own.service", SERVICE):
+        row = monitor.row_when("owner", lambda row: row["cpu_pressured"] == 1, owner=owner)
+        assert row["cpu_throttled_fraction"] > 0.2
+        assert row["cpu_pressure_avg10"] > 0
+
+
+@pytest.mark.parametrize("step", [86400, -86400])
+def test_a_step_of_the_wall_clock_changes_no_rate(gputally, processes, workload, step):
+    with open(GPU) as gpu:
+        release(processes.start(workload, "spin", 1, pass_fds=[gpu.fileno()]))
+    monitor = gputally.json("--device", GPU, interval=1)
+    before = monitor.fresh().one("owner_gpu", owner="root/workload")
+    began = time.monotonic()
+    time.clock_settime(time.CLOCK_REALTIME, time.time() + step)
+    reports = [monitor.next(timeout=10) for _ in range(2)]
+    after = reports[-1].one("owner_gpu", owner="root/workload")
+    assert (after["unix_ms"] - before["unix_ms"]) / 1000 == pytest.approx(step, abs=20)
+    held = after["held_seconds_total"] - before["held_seconds_total"]
+    assert held == pytest.approx(time.monotonic() - began, abs=1)
+    for report in reports:
+        assert 0.3 < report.one("owner", owner="root/workload")["cpu_cores"] < 1.2
+
+
+def test_bpf_is_kept_only_where_a_poll_needs_it(gputally):
+    monitor = gputally.json()
+    assert monitor.next().one("source", source="bpf")["status"] == "ok"
+    kept = {"sys_ptrace", "dac_read_search"} | ({"bpf"} if KERNEL < (5, 19) else set())
+    assert capabilities_of(monitor.process.pid) == kept
+
+
+def test_syscalls_have_this_architectures_names(gputally, processes):
+    job = processes.puppet()
+    job.open(GPU)
+    monitor = gputally.json("--device", GPU)
+    calls = {"getppid": "os.getppid()", "uname": "os.uname()", "umask": "os.umask(0)"}
+    for count, call in enumerate(calls.values(), start=11):
+        job.run(f"len([{call} for _ in range({count})])")
+    rows = monitor.fresh().all("process_syscall", pid=job.pid)
+    counts = {row["name"]: row["calls_total"] for row in rows}
+    assert [counts.get(name) for name in calls] == [11, 12, 13]
+
+
+def test_an_old_kernel_says_what_it_lacks(gputally, processes):
+    job = processes.puppet()
+    job.open(GPU, os.O_RDONLY)
+    monitor = gputally.json("--device", GPU)
+    job.run("sum(range(100000))")
+    report = monitor.fresh()
+    source = report.one("source", source="bpf")
+    assert source["status"] == "ok"
+    assert "no syscall, ioctl or request fields" in source["reason"]
+    assert "Linux 5.13" in source["reason"]
+    row = report.one("process", pid=job.pid)
+    assert (row["workload"], row["threads"]) == ("gpu-held", 1)
+    assert row["cpu_seconds_total"] > 0
+    assert "ioctls_total" not in row
+    assert not report.all("process_syscall")

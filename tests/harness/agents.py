@@ -27,20 +27,27 @@ def fetch(port, path, data=None, **query):
         return 0, ""
 
 
+def documented(page, language):
+    """The statements in a page's blocks of that language. A blank line parts two."""
+    blocks = re.findall(f"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
+    return [statement for block in blocks for statement in block.split("\n\n")]
+
+
 def example(name):
     return (PROJECT / "examples" / name).read_text()
 
 
 class Collectd:
-    def __init__(self, build, processes, folder):
+    def __init__(self, plugin, processes, folder):
         self.processes = processes
         self.folder = folder
         self.daemon_pid = None
+        self.more_settings = ""
         plugins = folder / "plugins"
         plugins.mkdir()
         self.binary = program("collectd")
-        shutil.copy(build / "lib/gputally.so", plugins)
-        for name in ("csv", "logfile", "unixsock"):
+        shutil.copy(plugin, plugins)
+        for name in ("csv", "logfile", "threshold", "unixsock"):
             shutil.copy(f"/usr/lib/collectd/{name}.so", plugins)
 
     def configure(self, options):
@@ -66,6 +73,7 @@ class Collectd:
             <Plugin unixsock>
               SocketFile "{self.folder}/socket"
             </Plugin>
+            {self.more_settings}
             {ours}""",
         )
 
@@ -76,7 +84,7 @@ class Collectd:
             assert self.process.wait(10) == 0
             pid_file = self.folder / "pid"
             self.daemon_pid = int(eventually(lambda: pid_file.exists() and pid_file.read_text()))
-        eventually(self.identifiers)
+        eventually(lambda: (self.folder / "host").exists() and (self.folder / "socket").exists())
 
     def _control(self, *words):
         command = [program("collectdctl"), "-s", self.folder / "socket", *words]
@@ -90,6 +98,12 @@ class Collectd:
         found = re.match(r"\w+=(-?\d[-+.e\d]*)", self._control("getval", "host/" + identifier))
         return float(found[1]) if found else None
 
+    def stored(self, identifier):
+        """All the values that the csv plugin has written."""
+        files = sorted((self.folder / "host").glob(identifier + "-[0-9]*"))
+        lines = [line for file in files for line in file.read_text().splitlines()[1:]]
+        return [float(line.split(",")[1]) for line in lines]
+
     def log(self):
         return (self.folder / "log").read_text()
 
@@ -102,14 +116,15 @@ class Collectd:
 class Netdata:
     """Its plugins directory holds gputally alone: the stock scripts contact cloud addresses."""
 
-    def __init__(self, build, processes, folder):
+    def __init__(self, plugin, processes, folder, link=False):
         self.processes = processes
         self.folder = folder
         self.port = free_port()
         self.binary = program("netdata")
         for name in ("cache", "log", "plugins"):
             (folder / name).mkdir()
-        self.plugin = Path(shutil.copy(build / "bin/gputally.plugin", folder / "plugins"))
+        self.plugin = folder / "plugins" / plugin.name
+        (os.symlink if link else shutil.copy)(plugin, self.plugin)
         write(folder / "etc/.opt-out-from-anonymous-statistics", "")
         write(folder / "lib/cloud.d/cloud.conf", "[global]\nenabled = no\n")
 
@@ -127,7 +142,7 @@ class Netdata:
             "web": {"bind to": f"127.0.0.1:{self.port}"},
             "ml": {"enabled": "no"},
             "logs": {"errors flood protection period": 0},
-            "health": {"script to execute on alarm": "/bin/true"},
+            "health": {"script to execute on alarm": "/bin/true", "run at least every seconds": 1},
             "plugins": dict.fromkeys(off, "no"),
         }
         text = ""
@@ -137,7 +152,7 @@ class Netdata:
             folder / "etc/netdata.conf", f"{text}{example('netdata.conf').rstrip()} {options}\n"
         )
         subprocess.run(["chown", "-R", user, folder], check=True)
-        if user != "root":
+        if user != "root" and not self.plugin.is_symlink():
             subprocess.run([program("setcap"), CAPABILITIES + "=p", self.plugin], check=True)
         # It replaces a socket in /tmp, so it gets a /tmp of its own.
         script = 'mount -t tmpfs tmpfs /tmp && exec "$0" -D -c "$1"'
@@ -148,6 +163,12 @@ class Netdata:
             **more,
         )
         eventually(lambda: self.charts("source_status"), timeout=40)
+
+    def plugin_pid(self):
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        children = [pid for task in tasks for pid in (task / "children").read_text().split()]
+        names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children}
+        return names["gputally.plugin\n"]
 
     def api(self, path, **query):
         status, body = fetch(self.port, "/api/v1/" + path, **query)
@@ -170,6 +191,11 @@ class Netdata:
             if None not in point:
                 return dict(zip(table["labels"][1:], point[1:], strict=True))
         return {}
+
+    def alerts(self):
+        """The state of each alert that is raised, by name and chart."""
+        raised = self.api("alarms").get("alarms", {}).values()
+        return {(alert["name"], alert["chart"]): alert["status"] for alert in raised}
 
     def log(self):
         return (self.folder / "log/error.log").read_text(errors="replace")

@@ -46,6 +46,10 @@ class Cgroup:
         for directory in self.directories.values():
             (directory / "cgroup.procs").write_text(str(pid or os.getpid()))
 
+    def entry(self):
+        """The start of a script that enters this cgroup. Many shells can then do so at once."""
+        return "".join(f"echo $$ >{own}/cgroup.procs; " for own in self.directories.values())
+
     def _v2_file(self, controller, name):
         directory = self.directories["v2"]
         for parent in reversed(directory.parents):

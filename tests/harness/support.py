@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
+import subprocess
 import time
 from pathlib import Path
 
@@ -11,9 +13,11 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
 SAMPLES = PROJECT.parent / "shared" / "samples"
+RECORDING = PROJECT / "tests/recordings/version-1.jsonl"
 GPU = "/dev/full"
 MODES = ["trace", "poll", "off"]
 CAPABILITIES = "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search"
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def require(condition, what):
@@ -44,6 +48,19 @@ def descriptor_notes(pid):
         with contextlib.suppress(FileNotFoundError):
             notes.append(path.read_text())
     return notes
+
+
+def run(*command, **options):
+    options = {"capture_output": True, "text": True, "timeout": 120} | options
+    return subprocess.run([str(word) for word in command], **options)
+
+
+def capabilities_of(pid):
+    """Those that any of a process's threads could use or pass on. Unusual ones are numbers."""
+    names = {2: "dac_read_search", 19: "sys_ptrace", 38: "perfmon", 39: "bpf"}
+    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    masks = [int(mask, 16) for mask in re.findall(r"Cap(?:Prm|Eff|Inh|Amb):\s+(\w+)", text)]
+    return {names.get(bit, bit) for mask in masks for bit in range(64) if mask >> bit & 1}
 
 
 def free_port():

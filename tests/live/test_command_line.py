@@ -1,20 +1,17 @@
-"""Options, privileges and the programs' manners."""
+"""Options, and the programs' manners."""
 
+import contextlib
+import fcntl
 import json
 import os
-import shutil
+import re
+import struct
+import termios
 import subprocess
 
 import pytest
 
-from harness.support import CAPABILITIES, GPU, PROJECT, descriptor_notes, program, write
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-def run(*command, **options):
-    words = [str(word) for word in command]
-    return subprocess.run(words, capture_output=True, text=True, timeout=30, **options)
+from harness.support import GPU, PROJECT, RECORDING, descriptor_notes, run, write
 
 
 @pytest.mark.parametrize(
@@ -97,80 +94,41 @@ def test_the_reference_pages_are_up_to_date(build):
         build / "bin/gputally", "metrics"
     ).stdout
     documented = (PROJECT / "docs/options.md").read_text()
-    words = run(build / "bin/gputally", "--help").stdout.split()
-    flags = {word for word in words if word.startswith("--")} - {"--version"}
+    flags = set(re.findall(r"--[\w-]+", run(build / "bin/gputally", "--help").stdout))
+    flags -= {"--help", "--version"}
     assert {flag for flag in flags if f"`{flag}" not in documented} == set()
 
 
-@pytest.fixture
-def copy(build, folder):
-    return shutil.copy(build / "bin/gputally", folder)
+def on_terminal(processes, columns, lines, *command, **variables):
+    master, terminal = os.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", lines, columns, 0, 0))
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | variables
+    processes.start(*command, stdout=terminal, env=environment)
+    os.close(terminal)
+    shown = b""
+    with open(master, "rb", buffering=0) as screen, contextlib.suppress(OSError):
+        while True:
+            shown += screen.read(4096)
+    return shown.decode().replace("\r", "")
 
 
-def test_without_privileges_one_line_says_what_to_grant(gputally, processes, copy):
-    own, foreign = processes.puppet(prefix=NOBODY), processes.puppet()
-    for job in (own, foreign):
-        job.open(GPU)
-    monitor = gputally.json("--device", GPU, prefix=NOBODY, binary=copy)
-    for _ in range(3):
-        report = monitor.fresh()
-    row = report.one("process", pid=own.pid)
-    assert (row["workload"], row["user"]) == ("gpu-held", "nobody")
-    assert "cpu_cores" in row
-    assert "ioctls_total" not in row
-    assert not report.find("process", pid=foreign.pid)
-    assert "holders" not in report.one("device", gpu=GPU)
-    assert {report.one("source", source=name)["status"] for name in ("bpf", "proc")} == {"denied"}
-    (line,) = monitor.log().splitlines()
-    for capability in CAPABILITIES.upper().split(","):
-        assert capability in line
+@pytest.mark.parametrize("columns", [40, 80, 132])
+def test_the_table_fits_a_terminal_and_has_colour_there(build, processes, columns):
+    command = (build / "bin/gputally", "--replay", RECORDING)
+    coloured = on_terminal(processes, columns, 50, *command)
+    plain = on_terminal(processes, columns, 50, *command, NO_COLOR="1")
+    assert "\x1b[1mHOLDER" in coloured
+    assert re.sub(r"\x1b\[[\d;]+m", "", coloured) == plain
+    assert max(map(len, plain.splitlines())) <= columns
+    assert "\x1b" not in plain + run(*command).stdout
+    assert columns < 80 or re.search(r"slurm/4821 .* 61\.0 GiB +\d+s +0% +idle", plain)
+
+    screens = on_terminal(processes, columns, 8, *command, "top", "--count", 2, "--interval", 0.05)
+    assert [one.count("\n") for one in screens.split("\x1b[H\x1b[2J")] == [0, 7, 7]
 
 
-def test_four_capabilities_give_everything(gputally, processes, copy):
-    subprocess.run([program("setcap"), CAPABILITIES + "=p", copy], check=True)
-    job = processes.puppet()
-    fd = job.open(GPU)
-    monitor = gputally.json("--device", GPU, prefix=NOBODY, binary=copy)
-    job.run(f"ioctls({fd}, 5)")
-    row = monitor.fresh().one("process", pid=job.pid)
-    assert (row["ioctls_total"], row["exe"]) == (5, os.readlink(f"/proc/{job.pid}/exe"))
-    assert monitor.log() == ""
-
-
-def test_a_bounding_set_without_ebpf_costs_only_its_fields(gputally, processes, copy):
-    subprocess.run([program("setcap"), CAPABILITIES + "=p", copy], check=True)
-    job = processes.puppet()
-    job.open(GPU)
-    bounded = [*NOBODY, "--bounding-set=-all,+sys_ptrace,+dac_read_search"]
-    monitor = gputally.json("--device", GPU, prefix=bounded, binary=copy)
-    report = monitor.fresh()
-    assert "read_bytes_s" in report.one("process", pid=job.pid)
-    assert report.one("source", source="bpf")["status"] == "denied"
-    assert report.one("source", source="proc")["status"] == "ok"
-    (line,) = monitor.log().splitlines()
-    assert "CAP_BPF and CAP_PERFMON" in line
-
-
-def test_file_capabilities_do_not_read_the_callers_files(copy, folder, host):
-    subprocess.run([program("setcap"), CAPABILITIES + "=p", copy], check=True)
-    secret = write(folder / "secret", "hunter2\n")
-    secret.chmod(0o600)
-    for option in ("--config", "--frameworks"):
-        assert "Permission denied" in run(*NOBODY, copy, option, secret).stderr
-    host.process(100, nodes=[(195, 0)])
-    (host.root / "etc/passwd").chmod(0o600)
-    result = run(*NOBODY, copy, "json", "--count", 1, "--interval", 0.1, *host.options)
-    assert '"owner":"1000/job"' in result.stdout
-    assert "user1" not in result.stdout
-
-
-def test_in_a_pid_namespace_it_reports_that_namespace(build, processes):
-    outside = processes.puppet(name="outside")
-    outside.open(GPU)
-    script = f'sleep 60 <{GPU} & exec "$0" json --count 1 --interval 0.3 --device {GPU}'
-    result = run("unshare", "-pf", "--mount-proc", "sh", "-c", script, build / "bin/gputally")
-    rows = [json.loads(line) for line in result.stdout.splitlines()]
-    found = [
-        (row["pid"], row["comm"], row["ioctls_total"]) for row in rows if row["kind"] == "process"
-    ]
-    assert found == [(2, "sleep", 0)]
+def test_with_nothing_to_show_it_says_why(build, host):
+    command = (build / "bin/gputally", "--interval", 0.1, *host.options)
+    assert re.search("No GPU was found.*doctor.*--watch-cgroups", run(*command).stdout)
+    host.drm_gpu("0000:03:00.0", "amdgpu", 0)
+    assert "No process holds a GPU" in run(*command).stdout

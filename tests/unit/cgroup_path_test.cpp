@@ -85,5 +85,10 @@ TEST_CASE("a path that leads out of a cgroup namespace names its container but n
   CHECK(found.unified.leaf.empty());
 }
 
+TEST_CASE("a container with no name is none") {
+  CHECK(parse_cgroup_path("/lxc.payload./x").names == CgroupPath::Names::Nothing);
+  CHECK(parse_cgroup_path("/machine-lxc\\x2d.scope").names == CgroupPath::Names::Service);
+}
+
 }  // namespace
 }  // namespace gputally::testing

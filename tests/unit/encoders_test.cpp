@@ -130,7 +130,7 @@ TEST_CASE("whatever bytes a name has, every protocol keeps it as text, and apart
     const std::string json = to_json_lines(report);
     const std::string influx = to_line_protocol(report);
     const std::string charts = encoder.encode(report);
-    for (const std::string& text : {json, influx, charts, to_table(report, 80)}) {
+    for (const std::string& text : {json, influx, charts, to_table(report, {80})}) {
       REQUIRE(is_clean_utf8(text));
     }
     REQUIRE(netdata.fault_in(charts).empty());
@@ -219,14 +219,20 @@ TEST_CASE("the table leads with the longest idle holder, and fits its width") {
   const Report report{1,
                       {holding_row("brief", 5), holding_row(std::string(70, 'x'), 60),
                        holding_row("ml/train", 7500)}};
-  const std::string table = to_table(report, 80);
+  const std::string table = to_table(report, {80});
   const auto lines = split(table, '\n');
   CHECK(lines[0] ==
-        "Longest idle: ml/train, user user1, on 0000:03:00.0, 1.5 GiB, idle for at least 2h05m");
-  CHECK(lines[2].starts_with("ml/train "));
-  CHECK(lines[3].size() <= 80);
-  CHECK(lines[3].ends_with("x~  user1  0000:03:00.0  1.5 GiB  1m00s  idle"));
-  CHECK(contains(to_table({}, 0), "--watch-cgroups"));
+        "Longest idle: ml/train, user user1, on 0000:03:00.0, 1.5 GiB, idle for at least");
+  CHECK(lines[1] == "2h05m");
+  CHECK(lines[3].starts_with("ml/train "));
+  CHECK(lines[4].ends_with("x~  user1  0000:03:00.0  1.5 GiB  1m00s  idle"));
+  for (std::size_t width = 2; width < 130; ++width) {
+    const std::string narrow = to_table(report, {width});
+    for (const std::string_view line : split(narrow, '\n')) REQUIRE(line.size() <= width);
+  }
+  CHECK(columns_of("a\xE8\xA1\x8C\xC3\xA4") == 4);
+  CHECK(shorten("\xE8\xA1\x8C\xE5\x88\x97z", 4) == "\xE8\xA1\x8C~");
+  CHECK(contains(to_table({}, {}), "--watch-cgroups"));
 }
 
 }  // namespace

@@ -82,5 +82,44 @@ TEST_CASE("the engine samples between the polls of a slow agent") {
   CHECK(enough.get_future().wait_for(20s) == std::future_status::ready);
 }
 
+TEST_CASE("a witness is shown every snapshot once, while the engine samples between polls") {
+  Sources sources;
+  int samples = 0;
+  sources.push_back(std::make_unique<Scripted>("counter", [&] {
+    return Health{Status::Ok, std::to_string(++samples)};
+  }));
+  int seen = 0;
+  Engine engine(
+      std::move(sources), {}, [](Severity, std::string_view) {}, {.longest_gap = 10us},
+      [&](const Evidence& evidence) {
+        for (const Snapshot& snapshot : evidence.snapshots) {
+          REQUIRE(snapshot.sources.at(0).health.reason == std::to_string(++seen));
+        }
+      });
+  for (int polls = 1; polls <= 200; ++polls) {
+    const Report report = engine.poll();
+    REQUIRE(report.rows.at(0).text("reason") == std::to_string(seen));
+    REQUIRE(seen >= polls);
+  }
+}
+
+TEST_CASE("a worker runs one job at a time, hands back what it throws, and may be abandoned") {
+  const auto gate = std::make_shared<std::promise<void>>();
+  const auto done = std::make_shared<std::promise<void>>();
+  {
+    Worker worker;
+    REQUIRE(worker.start([] { throw std::runtime_error("thrown"); }));
+    CHECK_THROWS_AS(worker.wait(20s), std::runtime_error);
+    REQUIRE(worker.start([opened = gate->get_future().share(), done] {
+      opened.wait();
+      done->set_value();
+    }));
+    CHECK(!worker.wait(1ms));
+    CHECK(!worker.start([] {}));
+  }
+  gate->set_value();
+  CHECK(done->get_future().wait_for(20s) == std::future_status::ready);
+}
+
 }  // namespace
 }  // namespace gputally::testing

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness.agents import example
-from harness.support import program, require
+from harness.support import RECORDING, program, require, write
 from harness.wine import card
 
 
@@ -89,3 +89,32 @@ def test_it_needs_only_the_systems_libraries(windows_build, name):
         re.findall(r"dll name: (\w+)", subprocess.check_output(command, text=True).lower())
     )
     assert imports == {"advapi32", "dxgi", "kernel32", "msvcrt", "pdh"}
+
+
+def test_a_windows_recording_replays_on_linux_and_the_other_way(build, wddm):
+    wddm.set(adapters=[card(5, 1, "GPU \u2122")])
+    wddm.engines({(900_004, 5, 0, "3D"): 12345})
+    path, windows = wddm.folder / "recording", wddm.folder / "gputally.exe"
+    options = ("record", path, "--json", "--count", "3", "--interval", "0.2")
+    live = run(wddm.wine, windows, *options, env=wddm.options()["env"]).stdout
+    assert live.count(b'"activity":"idle"') == 6
+    replay = [build / "bin/gputally", "json", "--replay"]
+    assert subprocess.check_output([*replay, path]) == live
+    there = run(wddm.wine, windows, "json", "--replay", RECORDING).stdout
+    assert there == subprocess.check_output([*replay, RECORDING])
+
+
+def test_the_doctor_finds_an_agent_that_is_not_set_up(wine, wddm):
+    def doctor():
+        command = (wddm.folder / "gputally.exe", "doctor")
+        return run(wine, *command, env=wddm.options()["env"], text=True)
+
+    home = wine.prefix / "drive_c/Program Files/Telegraf"
+    write(home / "telegraf.conf", "# gputally\r\n")
+    result = doctor()
+    assert result.returncode == 1
+    assert re.search(r"telegraf +needs mending\n.*\n +\$ Add-Content .*gputally.exe", result.stdout)
+    write(home / "telegraf.d/gputally.conf", example("telegraf-windows.conf"))
+    result = doctor()
+    shutil.rmtree(home)
+    assert (result.returncode, "netdata     not installed" in result.stdout) == (0, True)

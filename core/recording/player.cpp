@@ -1,0 +1,63 @@
+#include "core/recording/player.hpp"
+
+#include "core/recording/format.hpp"
+
+namespace gputally {
+namespace {
+
+constexpr std::size_t kLongestHeader = 4096;
+/// A covered process takes about 1 KiB in a snapshot.
+constexpr std::size_t kLongestLine = std::size_t{256} << 20U;
+
+}  // namespace
+
+Player::Player(File file, std::string path, const Rules& rules, Log log)
+    : file_(std::move(file)), path_(std::move(path)), ledger_(rules), log_(std::move(log)) {
+  const std::string header = read_line(kLongestHeader);
+  try {
+    recording::check_header(header);
+  } catch (const std::invalid_argument& error) {
+    refuse(error.what());
+  }
+}
+
+void Player::refuse(const std::string& problem) {
+  file_.reset();
+  const std::string line = line_number_ > 1 ? ", line " + std::to_string(line_number_) : "";
+  throw bad_file("replay", path_ + line, problem);
+}
+
+std::string Player::read_line(std::size_t limit) {
+  ++line_number_;
+  std::string line;
+  while (!line.ends_with('\n') && line.size() <= limit) {
+    const int byte = std::getc(file_.get());
+    if (byte == EOF) break;
+    line += static_cast<char>(byte);
+  }
+  if (std::ferror(file_.get()) != 0) refuse(Errno{errno}.message());
+  return line;
+}
+
+std::optional<Report> Player::next() {
+  while (file_) {
+    const std::string line = read_line(kLongestLine);
+    if (line.size() > kLongestLine) refuse("longer than 256 MiB");
+    if (!line.ends_with('\n')) file_.reset();
+    if (trim(line).empty()) continue;
+    Evidence evidence;
+    try {
+      evidence = recording::parse_line(line);
+    } catch (const std::invalid_argument& error) {
+      if (file_) refuse(error.what());
+      log_(Severity::Warning, "replay: the last line is cut short, and is left out");
+      break;
+    }
+    if (evidence.stall) return stalled_report(*evidence.stall);
+    for (const Snapshot& snapshot : evidence.snapshots) ledger_.observe(snapshot);
+    return ledger_.report();
+  }
+  return std::nullopt;
+}
+
+}  // namespace gputally

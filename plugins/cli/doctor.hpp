@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/model/report.hpp"
+#include "plugins/cli/screen.hpp"
+#include "plugins/common/options.hpp"
+
+namespace gputally {
+
+/// Something that is wrong, and the commands that mend it. The doctor runs none of them.
+struct Fault {
+  std::string why;
+  std::vector<std::string> commands;
+};
+
+/// How one source or agent is.
+struct Finding {
+  std::string subject;
+  std::string state;
+  std::string remark;  ///< Worth knowing, and no fault.
+  std::vector<Fault> faults;
+};
+
+struct Diagnosis {
+  std::string seen;
+  std::vector<Finding> sources;
+  std::vector<Finding> agents;
+
+  [[nodiscard]] bool healthy() const;
+};
+
+Diagnosis diagnose(const Report& report, const Options& options);
+std::string to_text(const Diagnosis& diagnosis, Screen screen);
+
+/// An agent's settings: the lines of these files, and of the `.conf` files in these folders, less
+/// comments. What cannot be read adds a fault.
+std::vector<std::string> read_settings(const std::vector<std::filesystem::path>& places,
+                                       std::vector<Fault>& faults);
+
+/// Whether one of `settings` has all of `words`, in any letter case.
+bool has_setting(const std::vector<std::string>& settings,
+                 std::initializer_list<std::string_view> words);
+
+// CMake picks the files that define these two.
+
+/// The commands that mend a source whose row gives a reason; none if nothing is amiss or known.
+std::vector<std::string> commands_for(const Row& source, const Report& report,
+                                      const Options& options);
+
+std::vector<Finding> examine_agents(const Options& options);
+
+}  // namespace gputally

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <tuple>
+#include <vector>
+
+#include "core/model/report.hpp"
+
+namespace gputally {
+
+using Rows = std::vector<const Row*>;
+
+inline Rows of_kind(const Report& report, Kind kind) {
+  Rows rows;
+  for (const Row& row : report.rows) {
+    if (row.kind() == kind) rows.push_back(&row);
+  }
+  return rows;
+}
+
+/// The `owner_gpu` or `process_gpu` rows of those who hold a GPU now: the longest idle first, and
+/// among equals the one that holds the most.
+inline Rows holdings(const Report& report, Kind kind) {
+  Rows rows = of_kind(report, kind);
+  std::erase_if(rows, [](const Row* row) { return !row->number(metric("activity")); });
+  std::ranges::stable_sort(rows, std::greater(), [](const Row* row) {
+    return std::tuple(row->number(metric("idle_seconds")),
+                      row->number(metric("memory_dedicated_bytes")));
+  });
+  return rows;
+}
+
+}  // namespace gputally

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/model/report.hpp"
+
+namespace gputally {
+
+/// The live table of GPU holders, as a Netdata function.
+class HoldersFunction {
+ public:
+  static std::string declaration();
+
+  /// Keeps what the table needs of the latest report.
+  void update(const Report& report);
+
+  /// Takes more of what Netdata writes to the plugin, and gives the replies to its calls.
+  std::string serve(std::string_view bytes);
+
+  /// Netdata has told the plugin to end.
+  [[nodiscard]] bool dismissed() const { return dismissed_; }
+
+ private:
+  [[nodiscard]] std::string table() const;
+  std::string reply(std::string_view line);
+
+  std::vector<Row> holdings_;
+  std::string partial_line_;
+  bool in_payload_ = false;
+  bool dismissed_ = false;
+};
+
+}  // namespace gputally

@@ -1,0 +1,188 @@
+"""The alerts and the dashboard in examples/, and the queries in the manual."""
+
+import json
+import os
+import re
+
+import pytest
+import yaml
+
+from harness.agents import documented, example
+from harness.nvml import FIRST, GIB, SECOND
+from harness.processes import release
+from harness.support import PROJECT, RECORDING, eventually, program, run, write
+
+GPU_IS_LOST = 15
+
+
+@pytest.fixture
+def troubles(processes, nvml, idler, workload):
+    """Brings about each thing that has an alert, in turn, and gives its name."""
+    job = processes.start(workload, "spin", 3)
+    os.sched_setaffinity(job.pid, [max(os.sched_getaffinity(0))])
+    busy = [{"pid": job.pid, "sm": 20}, {"pid": idler.pid, "sm": 20}]
+    nvml.set_gpu(0, compute=[[idler.pid, GIB], [job.pid, GIB]], use=busy)
+
+    def cause():
+        nvml.set_gpu(0, use=busy[:1])
+        yield "held_idle"
+        release(job)
+        yield "starved"
+        processes.end(job)
+        nvml.set(xids=[[0, 79]])
+        yield "xid"
+        nvml.set_gpu(1, code=GPU_IS_LOST)
+        yield "gpu_down"
+        nvml.set(hang="utilization")
+        yield "source_stalled"
+
+    return cause()
+
+
+def test_netdata_raises_each_alert(netdata, nvml, troubles):
+    # Minutes become seconds, and nothing else changes.
+    templates = re.sub(r"-\d+m ", "-3s ", example("alerts/netdata.conf"))
+    templates = templates.replace("every: 10s", "every: 1s").replace("> 1800", "> 2")
+    write(netdata.folder / "etc/health.d/gputally.conf", templates)
+    netdata.start("", env=nvml.environment())
+    subjects = {
+        "held_idle": ("owner_gpu_idle", {"owner": "root/idler"}, "WARNING"),
+        "starved": ("owner_starvation", {"owner": "root/workload"}, "WARNING"),
+        "xid": ("device_errors", {"gpu": FIRST}, "WARNING"),
+        "gpu_down": ("device_state", {"gpu": SECOND}, "CRITICAL"),
+        "source_stalled": ("source_status", {"source": "nvml"}, "WARNING"),
+    }
+    alerts = {}
+    for name, (context, labels, _) in subjects.items():
+        (chart,) = eventually(
+            lambda context=context, labels=labels: netdata.charts(context, **labels)
+        )
+        alerts[name] = ("gputally_" + name, chart["id"])
+    eventually(lambda: netdata.api("alarm_count", status="CLEAR")[0] >= 10, timeout=40)
+    for name in troubles:
+        assert all(
+            alerts[later] not in netdata.alerts() for later in list(alerts)[1:] if later != name
+        )
+        eventually(lambda name=name: netdata.alerts().get(alerts[name]) == subjects[name][2])
+        del alerts[name]
+    assert "health configuration" not in netdata.log().lower()
+
+
+def test_collectd_passes_each_threshold(collectd, nvml, troubles):
+    collectd.more_settings = re.sub(r"Hits \d+", "Hits 2", example("alerts/collectd.conf"))
+    collectd.start("", env=nvml.environment())
+    eventually(lambda: collectd.value(f"gputally-device-{FIRST}/derive-xids_total") == 0)
+    subjects = {
+        "held_idle": f"WARNING.*owner_gpu-root_idler-{FIRST}.*idle_seconds_total",
+        "starved": "WARNING.*owner-root_workload.*cpu_starved",
+        "xid": f"WARNING.*device-{FIRST}.*xids_total",
+        "gpu_down": f"FAILURE.*device-{SECOND}.* up,",
+        "source_stalled": "WARNING.*source-nvml.*status_stalled",
+    }
+    assert not any(re.search(pattern, collectd.log()) for pattern in subjects.values())
+    for name in troubles:
+        eventually(lambda name=name: re.search(subjects[name], collectd.log()))
+
+
+def test_the_prometheus_rules_pass_their_tests():
+    result = run(program("promtool"), "test", "rules", PROJECT / "tests/agents/alerts_test.yaml")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def read_catalogue(page):
+    """The labels of each series that Prometheus gets, by its name."""
+    rows = [line.split(" | ") for line in page.splitlines() if line.startswith("| `")]
+    labels = {
+        cells[0].strip("| `"): set(re.findall(r"`(\w+)`", cells[2].split(";")[0]))
+        for cells in rows
+        if len(cells) == 3
+    }
+    return {
+        f"gputally_{kind}_{name.strip('| `')}{ending}".replace("-", "_"): labels[kind]
+        for name, kinds, form, *_ in (cells for cells in rows if len(cells) == 5)
+        for kind in kinds.split(", ")
+        for ending in ["_" + word for word in re.findall("`(.*?)`", form)] or [""]
+    }
+
+
+def dashboard_queries():
+    panels = json.loads(example("grafana-dashboard.json"))["panels"]
+    return [
+        (target["expr"], target.get("legendFormat", ""))
+        for panel in panels
+        for target in panel["targets"]
+    ]
+
+
+def test_every_query_parses_and_the_manuals_give_idle_hours(folder):
+    rules = [
+        {"record": f"panel{number}", "expr": query.replace("$__range", "1d")}
+        for number, (query, _) in enumerate(dashboard_queries())
+    ]
+    write(folder / "rules.yaml", json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
+    result = run(program("promtool"), "check", "rules", folder / "rules.yaml")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+    name = "gputally_owner_gpu_idle_seconds_total"
+    series = {
+        'gpu="A",namespace="ml",user="a"': 3600,
+        'gpu="B",namespace="ml",user="b"': 900,
+        'gpu="C",user="b"': 1800,
+    }
+    expected = [{'{namespace="ml"}': 30}, {'{user="a"}': 24, '{user="b"}': 18}]
+    test = {
+        "interval": "1h",
+        "input_series": [
+            {"series": f"{name}{{{labels}}}", "values": f"0+{step}x24"}
+            for labels, step in series.items()
+        ],
+        "promql_expr_test": [
+            {
+                "expr": query,
+                "eval_time": "24h",
+                "exp_samples": [
+                    {"labels": labels, "value": hours} for labels, hours in samples.items()
+                ],
+            }
+            for query, samples in zip(
+                documented("docs/finding-waste.md", "promql"), expected, strict=True
+            )
+        ],
+    }
+    result = run(
+        program("promtool"),
+        "test",
+        "rules",
+        write(folder / "test.yaml", json.dumps({"tests": [test]})),
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_metric_and_label_that_they_name_is_in_the_catalogue(build):
+    catalogue = read_catalogue(run(build / "bin/gputally", "metrics").stdout)
+    (group,) = yaml.safe_load(example("alerts/prometheus.yaml"))["groups"]
+    queries = [(rule["expr"], rule["annotations"]["summary"]) for rule in group["rules"]]
+    queries += dashboard_queries() + [
+        (query, "") for query in documented("docs/finding-waste.md", "promql")
+    ]
+    variables = json.loads(example("grafana-dashboard.json"))["templating"]["list"]
+    queries += [(variable["query"], "") for variable in variables if variable["type"] == "query"]
+    for query, caption in queries:
+        labels = set(re.findall(r"(\w+)(?:=~|!=|=)\"", query))
+        labels |= set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
+        labels |= set(re.findall(r"(?:\{\{|\$labels\.)(\w+)", caption))
+        metrics = re.findall(r"gputally_\w+", query)
+        assert metrics, query
+        for metric in metrics:
+            assert labels - {"host"} <= catalogue[metric], query
+
+    fields = re.findall(r'Instance "(\w+)"', example("alerts/collectd.conf"))
+    assert len(fields) == 5
+    assert all(any(name.endswith("_" + field) for name in catalogue) for field in fields)
+    charts = run(build / "bin/gputally.plugin", 0.01, "--replay", RECORDING).stdout.split("CHART ")
+    lookups = re.findall(r"on: (\S+)\n.* of (\w+)", example("alerts/netdata.conf"))
+    assert len(lookups) == 5
+    for context, dimension in lookups:
+        assert any(
+            f"'{context}'" in chart and f"DIMENSION {dimension} " in chart for chart in charts
+        )

@@ -1,0 +1,50 @@
+"""The tarball, the zip, and installing from source."""
+
+import re
+import tarfile
+import zipfile
+
+import pytest
+
+from harness.support import PROJECT, RECORDING, run
+
+FILES = {
+    "CLI": "bin/gputally",
+    "COLLECTD": "lib/collectd/gputally.so",
+    "NETDATA": "lib/netdata/plugins.d/gputally.plugin",
+}
+
+
+def assert_works(prefix):
+    assert all((prefix / path).is_file() for path in FILES.values())
+    assert (prefix / "share/doc/gputally/examples/alerts/netdata.conf").is_file()
+    assert "Longest idle" in run(prefix / "bin/gputally", "--replay", RECORDING).stdout
+
+
+def test_the_tarball(packaged, folder):
+    with tarfile.open(packaged("gputally-*.tar.gz")) as archive:
+        archive.extractall(folder)
+    (prefix,) = folder.iterdir()
+    assert_works(prefix)
+
+
+def test_the_zip(packaged):
+    with zipfile.ZipFile(packaged("gputally-*.zip")) as archive:
+        names = {name.split("/", 1)[1] for name in archive.namelist()}
+    wanted = {"bin/gputally.exe", "bin/gputally.plugin.exe", "examples/telegraf-windows.conf"}
+    assert wanted | {"LICENSE", "docs/windows.md"} <= names
+
+
+def test_an_install_stays_below_any_prefix(build, folder):
+    prefix = folder / "any prefix"
+    shown = run("cmake", "--install", build, "--prefix", prefix, check=True).stdout
+    assert all(path.startswith(f"{prefix}/") for path in re.findall("Installing: (.*)", shown))
+    assert_works(prefix)
+
+
+@pytest.mark.parametrize("kept", FILES)
+def test_each_frontend_can_be_had_alone(folder, kept):
+    options = [f"-DGPUTALLY_{name}=OFF" for name in FILES if name != kept]
+    run("unshare", "--net", "cmake", "-GNinja", "-S", PROJECT, "-B", folder, *options, check=True)
+    made = re.findall(r"Linking .* (?:bin|lib)/(\S+)", run("ninja", "-nC", folder).stdout)
+    assert made == [FILES[kept].rsplit("/", 1)[1]]
