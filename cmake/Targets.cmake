@@ -22,6 +22,11 @@ function(gputally_library target folder)
   add_library(${target} STATIC ${ARG_SOURCES})
   target_link_libraries(${target} PUBLIC ${ARG_USES})
   gputally_warnings(${target})
+  if(NOT WIN32)
+    target_compile_options(${target} PRIVATE -fstack-protector-strong
+      "$<$<CONFIG:Release>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+    target_link_options(${target} INTERFACE LINKER:-z,relro,-z,now)
+  endif()
 
   set(view ${PROJECT_BINARY_DIR}/include/${target})
   get_filename_component(parent ${view}/${folder} DIRECTORY)

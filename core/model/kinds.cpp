@@ -53,20 +53,22 @@ constexpr auto kOwnerSyscall = std::to_array<LabelInfo>({{"owner", Key}, {"name"
 constexpr auto kSource = std::to_array<LabelInfo>({{"source", Key}, {"reason", Detail}});
 
 constexpr auto kKinds = std::to_array<KindInfo>({
-    {Kind::Device, "device", "GPU", "One GPU.", kDevice},
-    {Kind::DeviceXid, "device_xid", "XID", "One XID code that an NVIDIA GPU has logged.",
+    {Kind::Device, "device", "GPUs", 3, "One GPU.", kDevice},
+    {Kind::DeviceXid, "device_xid", "GPUs", 4, "One XID code that an NVIDIA GPU has logged.",
      kDeviceXid},
-    {Kind::Engine, "engine", "engine", "One engine of a GPU.", kEngine},
-    {Kind::Process, "process", "process", "One covered process.", kProcess},
-    {Kind::ProcessGpu, "process_gpu", "process and GPU", "One process on one GPU.", kProcessGpu},
-    {Kind::ProcessEngine, "process_engine", "process and engine",
+    {Kind::Engine, "engine", "GPU engines", 5, "One engine of a GPU.", kEngine},
+    {Kind::Process, "process", "processes", 8, "One covered process.", kProcess},
+    {Kind::ProcessGpu, "process_gpu", "processes on GPUs", 7, "One process on one GPU.",
+     kProcessGpu},
+    {Kind::ProcessEngine, "process_engine", "processes on engines", 9,
      "One process on one engine, with `--process-engines`.", kProcessEngine},
-    {Kind::ProcessSyscall, "process_syscall", "process", "One syscall of one process.",
+    {Kind::ProcessSyscall, "process_syscall", "process syscalls", 10, "One syscall of one process.",
      kProcessSyscall},
-    {Kind::Owner, "owner", "owner", "One container, job, service or user's program.", kOwner},
-    {Kind::OwnerGpu, "owner_gpu", "owner and GPU", "One owner on one GPU.", kOwnerGpu},
-    {Kind::OwnerSyscall, "owner_syscall", "owner", "One syscall of one owner.", kOwnerSyscall},
-    {Kind::Source, "source", "source", "One of gputally's own sources.", kSource},
+    {Kind::Owner, "owner", "owners", 2, "One container, job, service or user's program.", kOwner},
+    {Kind::OwnerGpu, "owner_gpu", "GPU holders", 1, "One owner on one GPU.", kOwnerGpu},
+    {Kind::OwnerSyscall, "owner_syscall", "owner syscalls", 6, "One syscall of one owner.",
+     kOwnerSyscall},
+    {Kind::Source, "source", "sources", 11, "One of gputally's own sources.", kSource},
 });
 
 }  // namespace

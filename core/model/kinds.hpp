@@ -26,7 +26,8 @@ struct LabelInfo {
 struct KindInfo {
   Kind kind;
   std::string_view name;
-  std::string_view title;
+  std::string_view family;  ///< Its heading on a dashboard.
+  int place = 0;            ///< Of that heading: the most telling comes first.
   std::string_view help;
   std::span<const LabelInfo> labels;
 };

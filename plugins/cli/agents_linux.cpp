@@ -51,7 +51,8 @@ class Visit {
                     {"gputally"}))
       return;
     faults_.push_back({"no input runs gputally",
-                       {append_to("/etc/telegraf/telegraf.d/gputally.conf",
+                       {"sudo mkdir -p /etc/telegraf/telegraf.d",
+                        append_to("/etc/telegraf/telegraf.d/gputally.conf",
                                   {"[[inputs.execd]]", R"(command = ["gputally", "telegraf"])",
                                    R"(signal = "STDIN")"})}});
   }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kSubjectWidth = 12;
 constexpr std::size_t kIndent = 6;
+constexpr std::size_t kLargestConfigMib = 16;
 
 std::string counted(std::size_t count, const std::string& noun) {
   return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
@@ -84,7 +85,8 @@ std::vector<std::string> read_settings(const std::vector<std::filesystem::path>&
   std::vector<std::string> settings;
   const auto read = [&](const std::filesystem::path& file) {
     try {
-      const std::string text = read_text_file(file.string(), "cannot tell what is set");
+      const std::string text =
+          read_text_file(file.string(), "cannot tell what is set", kLargestConfigMib);
       for (std::string_view line : split(text, '\n'))
         settings.emplace_back(trim(take_until(line, '#')));
     } catch (const std::invalid_argument& error) {

@@ -10,8 +10,6 @@
 namespace gputally {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{1} << 20U;
-
 /// Word processors and web pages put these in for plain quotes and spaces.
 std::string with_plain_marks(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, char>, 7> kMarks{{
@@ -57,13 +55,14 @@ std::optional<std::string> unquote(std::string_view text) {
 
 }  // namespace
 
-std::string read_text_file(const std::string& path, std::string_view option) {
+std::string read_text_file(const std::string& path, std::string_view option, std::size_t most_mib) {
   const auto refusal = [&](const std::string& problem) { return bad_file(option, path, problem); };
   const File file = open_named_file(option, path, "rb");
-  std::string bytes(kLargestFile + 1, '\0');
+  const std::size_t limit = most_mib << 20U;
+  std::string bytes(limit + 1, '\0');
   bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
   if (std::ferror(file.get()) != 0) throw refusal(Errno{errno}.message());
-  if (bytes.size() > kLargestFile) throw refusal("larger than 1 MiB");
+  if (bytes.size() > limit) throw refusal("larger than " + std::to_string(most_mib) + " MiB");
   if (contains(bytes, {"\0", 1}))
     throw refusal("not UTF-8 text; if it is UTF-16, save it as UTF-8");
   std::string_view text = bytes;

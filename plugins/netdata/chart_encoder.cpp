@@ -29,6 +29,20 @@ void append_quoted(std::string& out, std::string_view text) {
   out += '\'';
 }
 
+/// Who a chart is of, for its title: Netdata 1 shows no labels beside a chart.
+std::string subject_of(const Row& row) {
+  constexpr std::size_t kShortUuid = 12;
+  std::string subject;
+  for (const Label& label : row.labels()) {
+    const std::string_view name = label.info->name;
+    if (label.info->role != Role::Key && name != "comm") continue;
+    const bool uuid = name == "gpu" && label.text.starts_with("GPU-");
+    if (!subject.empty()) subject += name == "gpu" ? " on " : " ";
+    subject += truncate_utf8(label.text, uuid ? kShortUuid : kLongestInstance);
+  }
+  return subject;
+}
+
 /// Netdata takes integers, and divides them for display.
 std::int64_t divisor_of(const MetricInfo& about, const Value& value) {
   if (std::holds_alternative<std::int64_t>(value)) return 1;
@@ -63,6 +77,7 @@ void ChartEncoder::add(const Row& row) {
     }
     if (chart.labels != labels) {
       chart.labels = labels;
+      chart.subject = subject_of(row);
       chart.declared = false;
     }
     for_each_series(field, [&](std::string_view name, const Value& value) {
@@ -82,13 +97,11 @@ void ChartEncoder::add(const Row& row) {
 void ChartEncoder::write_heading(const std::string& id, const Chart& chart, bool obsolete,
                                  std::string& out) const {
   const KindInfo& kind = info(chart.kind);
-  const auto order = static_cast<std::ptrdiff_t>(chart.kind) * 100 + (chart.info - charts().data());
-  std::string family(kind.name);
-  std::ranges::replace(family, '_', ' ');
+  const auto order = std::ptrdiff_t{kind.place} * 100 + (chart.info - charts().data());
   out.append("CHART ").append(id).append(" ''");
-  append_quoted(out, std::string(chart.info->title) + ", by " + std::string(kind.title));
+  append_quoted(out, std::string(chart.info->title) + ": " + chart.subject);
   append_quoted(out, chart.info->units);
-  append_quoted(out, family);
+  append_quoted(out, kind.family);
   append_quoted(out, "gputally." + std::string(kind.name) + '_' + std::string(chart.info->id));
   out.append(chart.info->stacked ? " stacked " : " line ")
       .append(std::to_string(kFirstPriority + order));

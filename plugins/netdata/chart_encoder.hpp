@@ -31,6 +31,7 @@ class ChartEncoder {
   struct Chart {
     Kind kind{};
     const ChartInfo* info = nullptr;
+    std::string subject;
     std::string labels;  ///< As CLABEL lines.
     std::vector<Dimension> dimensions;
     bool declared = false;

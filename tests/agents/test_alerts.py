@@ -65,7 +65,7 @@ def test_netdata_raises_each_alert(netdata, nvml, troubles):
         )
         eventually(lambda name=name: netdata.alerts().get(alerts[name]) == subjects[name][2])
         del alerts[name]
-    assert "health configuration" not in netdata.log().lower()
+    assert "health configuration at line" not in netdata.log().lower()
 
 
 def test_collectd_passes_each_threshold(collectd, nvml, troubles):

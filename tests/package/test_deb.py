@@ -48,8 +48,9 @@ def test_lintian_finds_no_error_and_it_depends_on_no_agent(deb):
 def test_the_main_job_in_each_agent(installed, processes, folder):
     job = processes.puppet(name="job")
     fd = job.open(GPU)
-    assert "Permission denied" in run(*NOBODY, "gputally", "--version").stderr
-    member = [*NOBODY[:-1], "--groups=gputally"]
+    # setpriv itself could still run any file.
+    assert "Permission denied" in run(*NOBODY, "env", "gputally", "--version").stderr
+    member = [*NOBODY[:-1], "--groups=gputally", "env"]
     telegraf = Launcher("gputally", processes, folder).telegraf("--device", GPU, prefix=member)
     telegraf.tick()
 
