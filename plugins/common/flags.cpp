@@ -10,6 +10,7 @@ namespace {
 
 void add_options(CLI::App& app, Invocation& invocation) {
   app.set_version_flag("--version", "gputally " GPUTALLY_VERSION);
+  app.allow_windows_style_options(false);  // A path may begin with a slash there too.
   app.get_formatter()->column_width(32);
   const auto add = [&](const OptionInfo& about) {
     const std::string flag = "--" + std::string(about.name);

@@ -1,10 +1,11 @@
-"""`gputally doctor`, on sources that fail and agents in a stand-in tree. `package` has real ones."""
+"""`gputally doctor`, on sources that fail and on agents in a stand-in tree."""
 
 import re
 import shutil
 
 import pytest
 
+from harness.doctor import advice
 from harness.support import NOBODY, run, write
 
 
@@ -25,12 +26,6 @@ def doctor(build, host):
 
     host.write("sys/fs/cgroup/cgroup.controllers", "")
     return ask
-
-
-def advice(result, subject):
-    """What it says of one source or agent, and the commands among that."""
-    text = re.search(f"^  {subject} +(.*\n(?:      .*\n)*)", result.stdout, re.MULTILINE)[1]
-    return text, re.findall(r"\$ (.*)", text)
 
 
 @pytest.mark.parametrize(

@@ -67,11 +67,13 @@ def test_a_recording_that_is_interrupted_replays_and_is_never_overwritten(
     assert "No space left" in result.stderr
 
 
-def test_version_1_gives_what_it_gave_when_it_was_made(replay):
-    """The two files are never made again. Later releases may add rows and fields."""
-    rows = [json.loads(line) for line in replay(RECORDING, "json").stdout.splitlines()]
-    expected = RECORDING.with_suffix(".rows.jsonl").read_text().splitlines()
-    assert len(expected) > 50
+@pytest.mark.parametrize("name", ["version-1", "version-1-windows"])
+def test_version_1_gives_what_it_gave_when_it_was_made(replay, name):
+    """These files are never made again. Later releases may add rows and fields."""
+    path = RECORDING.with_stem(name)
+    rows = [json.loads(line) for line in replay(path, "json").stdout.splitlines()]
+    expected = path.with_suffix(".rows.jsonl").read_text().splitlines()
+    assert len(expected) > 15
     for old in map(json.loads, expected):
         assert any(old.items() <= row.items() for row in rows), old
 

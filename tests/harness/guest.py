@@ -17,7 +17,7 @@ COMMON = (
     "-display none -serial stdio -nic none -no-reboot"
 )
 
-# The root is this machine's, or for another architecture the unpacked system with the project in it.
+# The root is this machine's, or for arm64 the unpacked system with the project in it.
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod $module; done

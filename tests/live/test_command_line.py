@@ -6,8 +6,8 @@ import json
 import os
 import re
 import struct
-import termios
 import subprocess
+import termios
 
 import pytest
 

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness.agents import Collectd, Netdata
+from harness.doctor import advice
 from harness.monitor import Launcher
 from harness.support import GPU, NOBODY, eventually, program, run, write
 
 PLUGIN = "/usr/lib/netdata/plugins.d/gputally.plugin"
+BASH_COMPLETION = "/usr/share/bash-completion/completions/gputally"
 
 
 @pytest.fixture
@@ -26,13 +28,12 @@ def installed(system, deb, folder):
     return system
 
 
-def advice(agent):
-    shown = run("gputally", "doctor", "--interval", 0.1).stdout
-    return re.search(f"^  {agent} +(.*\n(?:      .*\n)*)", shown, re.MULTILINE)[1]
+def ask_doctor(agent):
+    return advice(run("gputally", "doctor", "--interval", 0.1), agent)
 
 
 def follow_advice(agent):
-    for command in re.findall(r"\$ (.*)", advice(agent)):
+    for command in ask_doctor(agent)[1]:
         if "systemctl" not in command:
             run("sh", "-c", command.replace("sudo ", ""), check=True)
 
@@ -72,15 +73,15 @@ def test_the_main_job_in_each_agent(installed, processes, folder):
     status = Path(f"/proc/{netdata.plugin_pid()}/status").read_text()
     assert re.search(r"Uid:\s+(\d+)", status)[1] == run("id", "-u", "netdata").stdout.strip()
 
-    assert advice("netdata") == "ok\n"
-    assert "the plugin is not loaded" in advice("collectd")
+    assert ask_doctor("netdata")[0] == "ok\n"
+    assert "the plugin is not loaded" in ask_doctor("collectd")[0]
     follow_advice("collectd")
-    assert advice("collectd") == "ok\n"
+    assert ask_doctor("collectd")[0] == "ok\n"
 
 
 def test_the_doctors_commands_mend_netdata(installed):
     ready = "it is set up, but is not running\n"
-    assert ready in advice("netdata")
+    assert ready in ask_doctor("netdata")[0]
     for damage, told in {
         "gpasswd --delete netdata gputally": "may not run",
         f"setcap -r {PLUGIN}": "has no capabilities",
@@ -89,9 +90,9 @@ def test_the_doctors_commands_mend_netdata(installed):
         "printf '[plugins]\\n gputally = no\\n' >>/etc/netdata/netdata.conf": "turned off",
     }.items():
         run("sh", "-c", damage, check=True)
-        assert told in advice("netdata")
+        assert told in ask_doctor("netdata")[0]
         follow_advice("netdata")
-        assert ready in advice("netdata")
+        assert ready in ask_doctor("netdata")[0]
 
 
 def test_an_agent_that_comes_later_joins_the_group(installed, folder):
@@ -108,7 +109,7 @@ def test_an_agent_that_comes_later_joins_the_group(installed, folder):
     run("dpkg", "--install", folder / "agent.deb", check=True)
     assert set(grp.getgrnam("gputally").gr_mem) == {"netdata", "telegraf"}
     follow_advice("telegraf")
-    assert "it is set up, but is not running\n" in advice("telegraf")
+    assert "it is set up, but is not running\n" in ask_doctor("telegraf")[0]
 
 
 def test_help_an_upgrade_and_removal(system, deb):
@@ -123,7 +124,7 @@ def test_help_an_upgrade_and_removal(system, deb):
     assert (page.stderr, flags - set(re.findall(r"--[\w-]+", page.stdout))) == ("", set())
 
     def completed(word, previous):
-        script = '. /usr/share/bash-completion/completions/gputally; _gputally "$@"; echo "${COMPREPLY[@]}"'
+        script = f'. {BASH_COMPLETION}; _gputally "$@"; echo "${{COMPREPLY[@]}}"'
         return run("bash", "-c", script, "bash", "gputally", word, previous).stdout.split()
 
     assert completed("do", "gputally") == ["doctor"]

@@ -185,7 +185,8 @@ TEST_CASE("one row in each protocol") {
 
   const std::string charts = ChartEncoder(5).encode(report);
   CHECK(contains(charts,
-                 "'seconds' 'owner gpu' 'gputally.owner_gpu_idle' line 70800 5 '' "
+                 "'Unbroken idle time: ml/train 0 on 0000:03:00.0' "
+                 "'seconds' 'GPU holders' 'gputally.owner_gpu_idle' line 70100 5 '' "
                  "'gputally.plugin' 'owner_gpu'\n"
                  "CLABEL 'owner' 'ml/train 0' 1\n"));
   CHECK(contains(charts, "DIMENSION idle_seconds '' absolute 1 1000000 ''\n"));
