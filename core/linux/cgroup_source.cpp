@@ -14,6 +14,11 @@ constexpr std::array<std::pair<Metric, std::string_view>, 3> kPressureFiles{{
     {metric("io_pressure_avg10"), "io.pressure"},
 }};
 
+/// A cgroup namespace also hides the start of the paths outside it, which owners are named from.
+constexpr const char* kConfinement =
+    "without eBPF, processes outside this cgroup namespace have no cgroup fields, and "
+    "--watch-cgroups may miss them: grant CAP_BPF and CAP_PERFMON, or use the host's namespace";
+
 std::optional<std::int64_t> from_micro(std::optional<std::int64_t> micro) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max() / 1000;
   return micro >= 0 && micro <= kMost ? std::optional(*micro * 1000) : std::nullopt;
@@ -104,11 +109,7 @@ Health CgroupSource::collect(Snapshot& snapshot) {
     return {Status::Denied,
             "only a container's own cgroups are mounted: mount the host's /sys below --host-root"};
   }
-  // A cgroup namespace also hides the start of the paths outside it, which owners are named from.
-  const std::string confinement =
-      "without eBPF, processes outside this cgroup namespace have no cgroup fields, and "
-      "--watch-cgroups may miss them: grant CAP_BPF and CAP_PERFMON, or use the host's namespace";
-  if (mounts.misfit) return {Status::Denied, confinement};
+  if (mounts.misfit) return {Status::Denied, kConfinement};
   if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
     return {Status::Absent, "no cgroup file system is mounted"};
   }
@@ -121,7 +122,7 @@ Health CgroupSource::collect(Snapshot& snapshot) {
   }
   if (files_.finish())
     return {Status::Denied, "some cgroup files are hidden: grant CAP_DAC_READ_SEARCH"};
-  return {Status::Ok, confined ? confinement : ""};
+  return {Status::Ok, confined ? kConfinement : ""};
 }
 
 }  // namespace gputally

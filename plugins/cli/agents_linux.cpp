@@ -32,11 +32,9 @@ class Visit {
         root_(open_host_directory(options.host_root)) {}
 
   Finding run(void (Visit::*examine)()) {
-    if (first_of({"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin", "/opt/netdata/bin"},
-                 agent_)
-            .empty()) {
-      return {agent_, "not installed"};
-    }
+    const Paths folders{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
+                        "/opt/netdata/bin"};
+    if (first_of(folders, agent_).empty()) return {agent_, "not installed"};
     (this->*examine)();
     examine_unit();
     if (faults_.empty()) examine_processes();
@@ -47,9 +45,8 @@ class Visit {
 
   void telegraf() {
     examine_program({"/usr/local/bin", "/usr/bin"}, "gputally");
-    if (has_setting(settings({"/etc/telegraf/telegraf.conf", "/etc/telegraf/telegraf.d"}),
-                    {"gputally"}))
-      return;
+    const auto lines = settings({"/etc/telegraf/telegraf.conf", "/etc/telegraf/telegraf.d"});
+    if (has_setting(lines, {"gputally"})) return;
     faults_.push_back({"no input runs gputally",
                        {"sudo mkdir -p /etc/telegraf/telegraf.d",
                         append_to("/etc/telegraf/telegraf.d/gputally.conf",
@@ -177,23 +174,24 @@ class Visit {
 
   void examine_unit() {
     const std::string unit = agent_ + ".service";
-    const std::string own = "/etc/systemd/system/" + unit + ".d";
-    Paths files{own, "/lib/systemd/system/" + unit + ".d"};
-    const std::string main = first_of({"/etc/systemd/system", "/lib/systemd/system"}, unit);
-    if (main.empty()) return;
-    files.push_back(main);
+    const Paths folders{"/etc/systemd/system", "/usr/local/lib/systemd/system",
+                        "/lib/systemd/system"};
+    Paths files{first_of(folders, unit)};
+    if (files.front().empty()) return;
+    for (const std::string& folder : folders) files.push_back(fs::path(folder) / (unit + ".d"));
     const auto lines = settings(files);
-    std::vector<std::string> wanted;
-    const bool bounded = has_setting(lines, {"capabilityboundingset="}) &&
-                         !has_setting(lines, {"capabilityboundingset=~"});
-    for (const char* name : {"cap_bpf", "cap_perfmon", "cap_sys_ptrace", "cap_dac_read_search"}) {
-      if (!bounded || has_setting(lines, {"capabilityboundingset=", name})) continue;
-      wanted = {"[Service]",
-                "CapabilityBoundingSet=CAP_BPF CAP_PERFMON CAP_SYS_PTRACE CAP_DAC_READ_SEARCH"};
-    }
-    if (wanted.empty()) return;
+    constexpr std::string_view kKey = "capabilityboundingset=";
+    if (!has_setting(lines, {kKey}) || has_setting(lines, {kKey, "~"})) return;
+    constexpr std::string_view kNeeded = "CAP_BPF CAP_PERFMON CAP_SYS_PTRACE CAP_DAC_READ_SEARCH";
+    const auto allowed = [&](std::string_view name) {
+      return has_setting(lines, {kKey, lower_case(name)});
+    };
+    if (std::ranges::all_of(split(kNeeded, ' '), allowed)) return;
+    const std::string& own = files[1];
     faults_.push_back({"its unit rules out capabilities that gputally needs",
-                       {"sudo mkdir -p " + own, append_to(own + "/gputally.conf", wanted),
+                       {"sudo mkdir -p " + own,
+                        append_to(own + "/gputally.conf",
+                                  {"[Service]", "CapabilityBoundingSet=" + std::string(kNeeded)}),
                         "sudo systemctl daemon-reload"}});
   }
 
