@@ -70,9 +70,11 @@ Ring::~Ring() {
   ::eventfd_write(shared_->stop.get(), 1);
 }
 
-std::int64_t Ring::drain(const RecordSink& sink) {
-  // Not before: a thread keeps the capabilities that it starts with, and loading needs more.
+void Ring::listen() {
   worker_.start([shared = shared_] { shared->serve(); });
+}
+
+std::int64_t Ring::drain(const RecordSink& sink) {
   std::unique_lock lock(shared_->mutex);
   ring_buffer__consume(shared_->ring.get());
   const auto backlog = std::exchange(shared_->backlog, {});

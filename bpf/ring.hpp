@@ -17,6 +17,10 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
   ~Ring();
 
+  /// Starts the thread, unless it runs. The constructor does not, because a thread keeps the
+  /// capabilities that it starts with, and loading the programs needs more than a poll does.
+  void listen();
+
   /// Gives every record so far to `sink`, and says how many had to be dropped since the last call.
   std::int64_t drain(const RecordSink& sink);
 

@@ -90,6 +90,7 @@ std::int64_t Tracer::read(const Snapshot& snapshot) {
       if (pid != host_.self) programs_->mark(pid, GT_HOLDER);
     }
   }
+  ring_.listen();  // The first pass alone can fill the ring, with the paths of every cgroup.
   host_.begin_pass();
   files_.before_pass(now);
 
