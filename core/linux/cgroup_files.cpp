@@ -11,7 +11,7 @@ namespace gputally {
 namespace {
 
 /// The kernel keeps a page for each open file.
-constexpr std::size_t kMostOpen = 4096;
+constexpr std::size_t kMostOpen = 8192;
 
 /// A cgroup file is made in one piece, and in less than a page.
 bool read_from_start(const Descriptor& fd, std::string& text) {
