@@ -59,12 +59,13 @@ Diagnosis diagnose(const Report& report, const Options& options) {
   diagnosis.seen = "It sees " + counted(of_kind(report, Kind::Device).size(), "GPU") + " and " +
                    counted(of_kind(report, Kind::Owner).size(), "owner") + '.';
   for (const Row* row : of_kind(report, Kind::Source)) {
-    const auto status = static_cast<std::size_t>(row->number(metric("status")).value_or(0));
+    const Status status = status_of(*row);
+    const std::string_view word = catalogue::kStatuses.at(static_cast<std::size_t>(status));
     Finding& finding = diagnosis.sources.emplace_back(
-        Finding{std::string(row->text("source")), std::string(catalogue::kStatuses.at(status))});
+        Finding{std::string(row->text("source")), std::string(word)});
     Fault fault{std::string(row->text("reason"))};
     if (!fault.why.empty()) fault.commands = commands_for(*row, report, options);
-    if (static_cast<Status>(status) > Status::Absent || !fault.commands.empty()) {
+    if (status > Status::Absent || !fault.commands.empty()) {
       finding.faults.push_back(std::move(fault));
     } else {
       finding.remark = fault.why;

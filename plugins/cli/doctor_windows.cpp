@@ -4,6 +4,7 @@
 
 #include "core/support/text.hpp"
 #include "plugins/cli/doctor.hpp"
+#include "plugins/common/holdings.hpp"
 #include "plugins/common/platform.hpp"
 
 namespace gputally {
@@ -68,8 +69,7 @@ std::vector<std::string> commands_for(const Row& source, const Report& /*report*
   if (contains(reason, "Performance Monitor Users")) {
     return {"Add-LocalGroupMember -SID S-1-5-32-558 -Member $env:USERNAME"};
   }
-  const bool failed = source.number(metric("status")) == static_cast<double>(Status::Failed);
-  if (failed && source.text("source") == "pdh") return {"lodctr /R"};
+  if (status_of(source) == Status::Failed && source.text("source") == "pdh") return {"lodctr /R"};
   return {};
 }
 

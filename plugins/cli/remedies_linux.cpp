@@ -28,6 +28,7 @@ constexpr auto kRemedies = std::to_array<Remedy>({
      "sudo apt install \"linux-image-$(dpkg --print-architecture)\" && sudo reboot"},
     {"cgroup", "no cgroup file system", "sudo mount -t cgroup2 none /sys/fs/cgroup"},
     {"cgroup", "container's own", kInContainer},
+    {"nvml", "module is not loaded", "sudo modprobe nvidia"},
     {"nvml", "differ in version",
      "sudo modprobe -r nvidia_uvm nvidia_drm nvidia_modeset nvidia && sudo modprobe nvidia"},
     {"nvml", "/dev/nvidia", "sudo usermod -aG \"$(stat -c %G /dev/nvidiactl)\" \"$USER\""},
@@ -55,7 +56,6 @@ Commands for_absent_nvml(std::string_view reason, const Report& report, const Op
   const bool needed = std::ranges::any_of(of_kind(report, Kind::Device), [](const Row* device) {
     return device->text("vendor") == "nvidia" && device->text("driver") != "nouveau";
   });
-  if (contains(reason, "module is not loaded")) return {"sudo modprobe nvidia"};
   return needed ? Commands{"sudo apt install libnvidia-ml1"} : Commands{};
 }
 
@@ -70,7 +70,7 @@ Commands commands_for(const Row& source, const Report& report, const Options& op
       return {remedy.command};
     }
   }
-  const bool absent = source.number(metric("status")) == static_cast<double>(Status::Absent);
+  const bool absent = status_of(source) == Status::Absent;
   return name == "nvml" && absent ? for_absent_nvml(reason, report, options) : Commands{};
 }
 

@@ -118,10 +118,6 @@ std::string headline(const Rows& held, Screen screen) {
   return wrap(line + ", idle for at least " + describe(row, kIdle), screen.width) + '\n';
 }
 
-Status status_of(const Row& source) {
-  return static_cast<Status>(source.number(metric("status")).value_or(0));
-}
-
 std::string explain_absence(const Report& report, Screen screen) {
   const bool half_blind = std::ranges::any_of(of_kind(report, Kind::Source), [](const Row* row) {
     return status_of(*row) > Status::Absent;

@@ -19,6 +19,10 @@ inline Rows of_kind(const Report& report, Kind kind) {
   return rows;
 }
 
+inline Status status_of(const Row& source) {
+  return static_cast<Status>(source.number(metric("status")).value_or(0));
+}
+
 /// The `owner_gpu` or `process_gpu` rows of those who hold a GPU now: the longest idle first, and
 /// among equals the one that holds the most.
 inline Rows holdings(const Report& report, Kind kind) {
