@@ -1,5 +1,4 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.0)
+include(${PROJECT_SOURCE_DIR}/cmake/Libbpf.cmake)
 find_program(GPUTALLY_CLANG NAMES clang clang-19 clang-18 clang-17 clang-16 clang-15 clang-14
              DOC "Compiles the eBPF programs" REQUIRED)
 find_program(GPUTALLY_LLVM_STRIP
@@ -23,17 +22,6 @@ add_custom_command(
   ${strip}
   DEPFILE ${object}.d
   COMMAND_EXPAND_LISTS VERBATIM)
-
-# Syscall names, from the kernel headers of the target.
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/unistd.cpp "#include <asm/unistd.h>\n")
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -E -dM ${CMAKE_CURRENT_BINARY_DIR}/unistd.cpp
-                OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "#define __NR_[a-z0-9_]+" names "${macros}")
-list(FILTER names EXCLUDE REGEX "__NR_(syscalls|arch_specific_syscall)$")
-list(TRANSFORM names REPLACE "#define __NR_(.*)" "{__NR_\\1, \"\\1\"},\n")
-list(SORT names)
-string(JOIN "" rows ${names})
-file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/generated/syscalls.inc CONTENT "${rows}")
 
 gputally_library(gputally_bpf bpf
   SOURCES bpf_source.cpp cgroup_sets.cpp file_tracker.cpp programs.cpp record_reader.cpp ring.cpp

@@ -14,8 +14,8 @@ endfunction()
 
 # gputally_library(<target> <folder> SOURCES <file>... [USES <target>...])
 #
-# A library of one folder. Its include path has a link to that folder alone, so an include of a
-# folder that it does not list under USES fails to compile.
+# A library of one folder, less its subfolders. Its include path has links to that folder's headers
+# alone, so an include of a folder that it does not list under USES fails to compile.
 function(gputally_library target folder)
   cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "SOURCES;USES")
   list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/${folder}/)
@@ -29,9 +29,14 @@ function(gputally_library target folder)
   endif()
 
   set(view ${PROJECT_BINARY_DIR}/include/${target})
-  get_filename_component(parent ${view}/${folder} DIRECTORY)
-  file(MAKE_DIRECTORY ${parent})
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${view}/${folder} RESULT failure SYMBOLIC)
+  file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+       ${PROJECT_SOURCE_DIR}/${folder}/*.hpp ${PROJECT_SOURCE_DIR}/${folder}/*.h)
+  file(REMOVE_RECURSE ${view})
+  file(MAKE_DIRECTORY ${view}/${folder})
+  set(failure 0)
+  foreach(header ${headers})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${view}/${header} RESULT failure SYMBOLIC)
+  endforeach()
   if(failure)
     set(view ${PROJECT_SOURCE_DIR})
   endif()

@@ -13,12 +13,14 @@ gputally_library(gputally_model core/model
   SOURCES charts.cpp kinds.cpp report.cpp
   USES gputally_support)
 
-gputally_library(gputally_engine core/engine
-  SOURCES account.cpp client_use.cpp device_book.cpp engine.cpp holding.cpp ledger.cpp meter.cpp
-          owner_book.cpp process_book.cpp syscall_account.cpp usage.cpp
+gputally_library(gputally_ledger core/ledger
+  SOURCES client_use.cpp counter_deltas.cpp device_ledger.cpp holding.cpp ledger.cpp
+          owner_ledger.cpp process_ledger.cpp row_fields.cpp syscall_fields.cpp usage.cpp
   USES gputally_model)
 # A driver or a recording can give any number, and sums of absurd ones must not be undefined.
-target_compile_options(gputally_engine PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
+target_compile_options(gputally_ledger PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
+
+gputally_library(gputally_engine core/engine SOURCES engine.cpp USES gputally_ledger)
 
 gputally_library(gputally_recording core/recording
   SOURCES format.cpp player.cpp recorder.cpp
@@ -29,7 +31,7 @@ gputally_library(gputally_identity core/identity
   USES gputally_model nlohmann_json::nlohmann_json)
 gputally_embed(gputally_identity frameworks_table ${CMAKE_CURRENT_SOURCE_DIR}/identity/frameworks.txt)
 
-gputally_library(gputally_nvml core/nvml
+gputally_library(gputally_nvml core/gpu/nvml
   SOURCES ${nvml_loader} device_reader.cpp nvml_source.cpp process_list.cpp session.cpp
           use_sampler.cpp
   USES gputally_model ${CMAKE_DL_LIBS})

@@ -1,20 +1,14 @@
 if(WIN32)
-  set(common_files platform_windows.cpp sources_windows.cpp)
   set(doctor_files doctor_windows.cpp)
   set(system_sources gputally_windows)
 else()
-  set(common_files platform_linux.cpp privileges_linux.cpp sources_linux.cpp)
   set(doctor_files agents_linux.cpp grants_linux.cpp remedies_linux.cpp)
   set(system_sources gputally_bpf)
 endif()
 
-gputally_library(gputally_common plugins/common
-  SOURCES collector.cpp config_file.cpp flags.cpp input.cpp option_table.cpp options.cpp
-          program.cpp ${common_files}
-  USES gputally_recording)
-target_link_libraries(gputally_common PRIVATE ${system_sources} gputally_nvml CLI11::CLI11)
-set_source_files_properties(common/flags.cpp PROPERTIES
-  COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")
+add_subdirectory(common/options)
+add_subdirectory(common/encoding)
+add_subdirectory(common/runtime)
 
 # Debian's agents look below lib/, and not in a folder for the architecture.
 if(WIN32)
@@ -26,7 +20,7 @@ endif()
 if(GPUTALLY_CLI)
   gputally_library(gputally_telegraf plugins/telegraf
     SOURCES execd.cpp line_protocol.cpp
-    USES gputally_common)
+    USES gputally_encoding gputally_runtime)
   gputally_library(gputally_cli plugins/cli
     SOURCES doctor.cpp grid.cpp json_lines.cpp metrics_page.cpp screen.cpp table.cpp ${doctor_files}
     USES gputally_telegraf)
@@ -39,7 +33,7 @@ endif()
 
 if(GPUTALLY_CLI AND NOT WIN32 AND NOT CMAKE_CROSSCOMPILING)
   add_executable(write_manual cli/write_manual.cpp)
-  target_link_libraries(write_manual PRIVATE gputally_common)
+  target_link_libraries(write_manual PRIVATE gputally_runtime)
   set_target_properties(write_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   gputally_warnings(write_manual)
   add_custom_command(TARGET write_manual POST_BUILD
@@ -54,7 +48,7 @@ endif()
 if(GPUTALLY_NETDATA)
   gputally_library(gputally_netdata plugins/netdata
     SOURCES chart_encoder.cpp holders_function.cpp
-    USES gputally_common)
+    USES gputally_encoding gputally_runtime)
   add_executable(gputally.plugin netdata/main.cpp)
   target_link_libraries(gputally.plugin PRIVATE gputally_netdata)
   gputally_warnings(gputally.plugin)
@@ -62,7 +56,7 @@ if(GPUTALLY_NETDATA)
 endif()
 
 # Its encoder builds everywhere, for the unit tests.
-gputally_library(gputally_collectd plugins/collectd SOURCES values.cpp USES gputally_common)
+gputally_library(gputally_collectd plugins/collectd SOURCES values.cpp USES gputally_encoding gputally_runtime)
 set_target_properties(gputally_collectd PROPERTIES EXCLUDE_FROM_ALL ON)
 if(GPUTALLY_COLLECTD)
   find_path(COLLECTD_INCLUDE_DIR core/daemon/plugin.h PATH_SUFFIXES collectd REQUIRED)

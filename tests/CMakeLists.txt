@@ -27,10 +27,7 @@ gputally_catch_tests(unit_tests
 target_link_libraries(unit_tests PRIVATE
   gputally_cli gputally_collectd gputally_netdata gputally_windows)
 
-add_library(nvml_standin OBJECT standins/nvml.cpp)
-target_link_libraries(nvml_standin PRIVATE gputally_nvml nlohmann_json::nlohmann_json)
-set_target_properties(nvml_standin PROPERTIES CXX_VISIBILITY_PRESET default)
-gputally_test_target(nvml_standin)
+include(standins/standins.cmake)
 
 if(WIN32)
   # The Linux build's `windows` suite runs all of these under Wine.
@@ -39,13 +36,6 @@ if(WIN32)
     message(STATUS "No unit tests for Windows: the host's Catch2 3 is a library for Linux")
     set_target_properties(unit_tests PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
-  add_library(nvml MODULE $<TARGET_OBJECTS:nvml_standin>)
-  add_library(wddm MODULE standins/wddm.cpp standins/wddm.def)
-  target_link_libraries(wddm PRIVATE gputally_windows nlohmann_json::nlohmann_json)
-  foreach(standin nvml wddm)
-    set_target_properties(${standin} PROPERTIES PREFIX "")
-    gputally_test_target(${standin})
-  endforeach()
   return()
 endif()
 
@@ -80,20 +70,6 @@ gputally_test_target(workload)
 add_executable(crowd bench/crowd.cpp)
 target_link_libraries(crowd PRIVATE PkgConfig::LIBBPF Threads::Threads)
 gputally_test_target(crowd)
-
-# The stand-in for NVML, once with today's symbols and once with those of an old driver.
-foreach(age current old)
-  add_library(nvml_${age} MODULE $<TARGET_OBJECTS:nvml_standin>)
-  target_link_options(nvml_${age} PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standins/nvml-${age}.map)
-  set_target_properties(nvml_${age} PROPERTIES
-    OUTPUT_NAME nvidia-ml SUFFIX .so.1
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml-${age})
-endforeach()
-
-# Never built: a test compiles it against NVIDIA's header. This gives the lint its flags.
-add_library(nvml_layout OBJECT EXCLUDE_FROM_ALL standins/nvml_layout.cpp)
-target_link_libraries(nvml_layout PRIVATE gputally_nvml)
 
 # The system's own Python, which has the system's pytest.
 find_program(GPUTALLY_PYTHON python3 HINTS /usr/bin REQUIRED)

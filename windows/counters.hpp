@@ -10,7 +10,7 @@
 namespace gputally {
 
 struct CounterInfo {
-  enum class Of : std::uint8_t { Engine, Process, Adapter };
+  enum class Of : std::uint8_t { GpuEngine, Process, Adapter };
 
   std::string_view path;  ///< In English, whatever the system's language.
   Of of;
@@ -25,7 +25,7 @@ inline constexpr auto kCounters = [] {
   constexpr Metric kLocal = metric("memory_local_bytes");
   constexpr Metric kNonLocal = metric("memory_non_local_bytes");
   return std::to_array<CounterInfo>({
-      {R"(\GPU Engine(*)\Running Time)", Engine, metric("engine_time_seconds")},
+      {R"(\GPU Engine(*)\Running Time)", GpuEngine, metric("engine_time_seconds")},
       {R"(\GPU Adapter Memory(*)\Dedicated Usage)", Adapter, kDedicated},
       {R"(\GPU Adapter Memory(*)\Shared Usage)", Adapter, kShared},
       {R"(\GPU Adapter Memory(*)\Total Committed)", Adapter, kCommitted},

@@ -23,13 +23,13 @@ void FrameReader::Sum::add(std::optional<std::int64_t> more) {
 bool FrameReader::add(const CounterInfo& counter, const RawItem& item) {
   using enum CounterInfo::Of;
   const auto name = parse_instance_name(item.instance);
-  if (!name || !name->luid || (counter.of == Engine && !name->engine) ||
+  if (!name || !name->luid || (counter.of == GpuEngine && !name->engine) ||
       (counter.of == Process && !name->pid)) {
     return false;
   }
   const Luid luid = *name->luid;
   counted_.insert(luid);
-  if (counter.of == Engine) {
+  if (counter.of == GpuEngine) {
     auto& engine = clients_[{luid, name->pid}].engines[{name->phys.value_or(0), *name->engine}];
     engine.type = name->engine_type.value_or("");
     engine.ticks.add(item.value);

@@ -34,13 +34,13 @@ class FrameReader {
 
     void add(std::optional<std::int64_t> more);
   };
-  struct Engine {
+  struct GpuEngine {
     std::string type;
     Sum ticks;
     RunningTime time;
   };
   struct Client {
-    std::map<EngineKey, Engine> engines;
+    std::map<EngineKey, GpuEngine> engines;
     std::map<Metric, Sum> memory;
   };
 

@@ -133,7 +133,7 @@ PdhQuery::Output PdhQuery::collect(Nanos now) {
     const CounterInfo& counter = kCounters.at(i);
     if (counters_.at(i) == nullptr) continue;
     const bool known = answered(counter.path, read(counters_.at(i), output.frame.items.at(i)));
-    if (!known && counter.of == CounterInfo::Of::Engine) output.frame.missed = true;
+    if (!known && counter.of == CounterInfo::Of::GpuEngine) output.frame.missed = true;
   }
   return output;
 }

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/engine/ledger.hpp"
+#include "core/ledger/ledger.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -62,7 +62,7 @@ class Engine::Sampler {
     }
   }
 
-  Report report(Lines& lines, Evidence& evidence) {
+  Report report(Lines& lines, ReportInput& input) {
     std::unique_lock lock(mutex_);
     const std::uint64_t ticket = ++asked_;
     changed_.notify_all();
@@ -70,11 +70,11 @@ class Engine::Sampler {
     const Nanos patience = overdue_read_ == reads_ ? Nanos{} : timing_.patience;
     const bool served = changed_.wait_for(lock, patience, [&] { return served_ >= ticket; });
     if (!served) overdue_read_ = reads_;
-    evidence.stall = served ? spoiled_ : stall();
-    if (!evidence.stall) evidence.snapshots = std::exchange(kept_, {});
+    input.stall = served ? spoiled_ : stall();
+    if (!input.stall) input.snapshots = std::exchange(kept_, {});
     lines = std::exchange(lines_, {});
     denial_.reset();
-    return evidence.stall ? stalled_report(*evidence.stall) : ledger_.report();
+    return input.stall ? stalled_report(*input.stall) : ledger_.report();
   }
 
   void stop() {
@@ -150,10 +150,10 @@ class Engine::Sampler {
   bool stopping_ = false;
 };
 
-Engine::Engine(Sources sources, const Rules& rules, Log log, Timing timing, Witness witness)
-    : sampler_(std::make_shared<Sampler>(std::move(sources), rules, timing, witness != nullptr)),
+Engine::Engine(Sources sources, const Rules& rules, Log log, Timing timing, InputSink input_sink)
+    : sampler_(std::make_shared<Sampler>(std::move(sources), rules, timing, input_sink != nullptr)),
       log_(std::move(log)),
-      witness_(std::move(witness)) {}
+      input_sink_(std::move(input_sink)) {}
 
 Engine::~Engine() {
   sampler_->stop();
@@ -163,9 +163,9 @@ Report Engine::poll() {
   // The thread starts with the first poll, and again if an exception has ended it.
   if (worker_.wait(Nanos{})) worker_.start([sampler = sampler_] { sampler->run(); });
   Lines lines;
-  Evidence evidence;
-  Report report = sampler_->report(lines, evidence);
-  if (witness_) witness_(std::move(evidence));
+  ReportInput input;
+  Report report = sampler_->report(lines, input);
+  if (input_sink_) input_sink_(std::move(input));
   for (const auto& [severity, line] : lines) log_(severity, truncate_utf8(line, kLongestLogLine));
   return report;
 }

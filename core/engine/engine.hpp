@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/engine/rules.hpp"
+#include "core/ledger/rules.hpp"
 #include "core/model/report.hpp"
 #include "core/model/source.hpp"
 #include "core/support/worker.hpp"
@@ -16,7 +16,7 @@ enum class Severity : std::uint8_t { Info, Warning, Error };
 using Log = std::function<void(Severity, std::string_view)>;
 
 /// Is shown what each report was made from, likewise.
-using Witness = std::function<void(Evidence)>;
+using InputSink = std::function<void(ReportInput)>;
 
 /// Reads the sources on a thread of its own, and gives reports.
 ///
@@ -30,7 +30,7 @@ class Engine {
     Nanos patience = std::chrono::seconds(5);
   };
 
-  Engine(Sources sources, const Rules& rules, Log log, Timing timing, Witness witness = {});
+  Engine(Sources sources, const Rules& rules, Log log, Timing timing, InputSink input_sink = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -42,7 +42,7 @@ class Engine {
   class Sampler;
   std::shared_ptr<Sampler> sampler_;
   Log log_;
-  Witness witness_;
+  InputSink input_sink_;
   Worker worker_;
 };
 

@@ -47,7 +47,7 @@ std::optional<ClientSample> read_client(const DrmHolder& holder, GpuFile file, G
                                : "holder " + std::to_string(holder.key.pid);
   if (fdinfo.driver == "panfrost" || fdinfo.driver == "panthor") {
     const bool has_counted = std::ranges::any_of(
-        client.engines, [](const EngineSample& engine) { return engine.busy > 0; });
+        client.engines, [](const GpuEngineSample& engine) { return engine.busy > 0; });
     client.measured = client.measured && files.counts_use(*gpu).value_or(has_counted);
   }
   // ROCm's queues add nothing to the engines' counters.

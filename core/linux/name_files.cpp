@@ -46,7 +46,7 @@ bool fill(OwnerNames& names, const std::string& text, Parser parse) {
 
 }  // namespace
 
-NameFiles::Account NameFiles::account(std::uint32_t uid) {
+NameFiles::PasswdEntry NameFiles::passwd_entry(std::uint32_t uid) {
   if (!passwd_) passwd_ = text_of(root_.read("etc/passwd", kLargeFile));
   for (std::string_view rest = *passwd_; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
@@ -61,7 +61,7 @@ NameFiles::Account NameFiles::account(std::uint32_t uid) {
   passwd* found = nullptr;
   std::vector<char> buffer(16384);
   ::getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? Account{found->pw_name, found->pw_dir} : Account{};
+  return found != nullptr ? PasswdEntry{found->pw_name, found->pw_dir} : PasswdEntry{};
 }
 
 const std::vector<std::string>& NameFiles::listing(const std::string& path) {
@@ -109,7 +109,7 @@ void NameFiles::from_runtime_files(const CgroupPath& path, OwnerNames& names) {
 }
 
 void NameFiles::from_user_files(const CgroupPath& path, OwnerNames& names) {
-  const auto home = root_.below(relative(account(*path.login_uid).home));
+  const auto home = root_.below(relative(passwd_entry(*path.login_uid).home));
   if (!home) return;
   const auto consult = [&](const std::string& file, auto parse) {
     const std::string text =

@@ -20,7 +20,7 @@ class NameFiles {
   /// `directory` is the owner's cgroup, below the root.
   OwnerNames owner(const CgroupPath& path, const std::string& directory);
   /// Empty if the user has no name.
-  std::string user(std::uint32_t uid) { return account(uid).name; }
+  std::string user(std::uint32_t uid) { return passwd_entry(uid).name; }
 
   /// Files that were there and could not be understood.
   [[nodiscard]] std::int64_t malformed() const { return malformed_; }
@@ -28,12 +28,12 @@ class NameFiles {
   bool take_denied() { return std::exchange(denied_, false); }
 
  private:
-  struct Account {
+  struct PasswdEntry {
     std::string name;
     std::string home;
   };
 
-  Account account(std::uint32_t uid);
+  PasswdEntry passwd_entry(std::uint32_t uid);
   const std::vector<std::string>& listing(const std::string& path);
   /// Empty if the file is missing or refused.
   std::string text_of(Result<std::string> file);

@@ -22,7 +22,7 @@ inline constexpr std::array<std::string_view, 5> kStatuses{"ok", "absent", "deni
 constexpr Kinds kHidden = 0;
 constexpr Kinds kDevice = only(Kind::Device);
 constexpr Kinds kXid = only(Kind::DeviceXid);
-constexpr Kinds kEngine = only(Kind::Engine);
+constexpr Kinds kGpuEngine = only(Kind::GpuEngine);
 constexpr Kinds kOwner = only(Kind::Owner);
 constexpr Kinds kOwnerGpu = only(Kind::OwnerGpu);
 constexpr Kinds kSource = only(Kind::Source);
@@ -49,7 +49,7 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "Processes that hold the GPU."},
   {.name = "activity", .kinds = kHolding, .type = State, .words = kActivities, .chart = "activity",
    .help = "Measured use in this interval. `unknown` where it cannot be measured."},
-  {.name = "utilization_percent", .kinds = kDevice | kEngine | kHolding, .unit = Percent, .steps = Milli, .chart = "utilization",
+  {.name = "utilization_percent", .kinds = kDevice | kGpuEngine | kHolding, .unit = Percent, .steps = Milli, .chart = "utilization",
    .help = "Busy share of the busiest engine, after adding the processes on each."},
   {.name = "encoder_percent", .kinds = kDevice, .unit = Percent, .steps = Milli, .chart = "utilization",
    .help = "Busy share of the busiest video encoder."},
@@ -63,7 +63,7 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "The part of the held time that was `active`."},
   {.name = "idle_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
    .help = "The part of the held time that was `idle`."},
-  {.name = "engine_time_seconds", .kinds = kEngine | only(Kind::ProcessEngine), .type = Counter, .unit = Seconds, .steps = Nano, .chart = "engine_time",
+  {.name = "engine_time_seconds", .kinds = kGpuEngine | only(Kind::ProcessEngine), .type = Counter, .unit = Seconds, .steps = Nano, .chart = "engine_time",
    .help = "Time for which the engine was busy."},
   {.name = "memory_total_bytes", .kinds = kDevice, .unit = Bytes, .chart = "gpu_memory",
    .help = "Size of the device's own memory."},

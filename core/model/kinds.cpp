@@ -14,7 +14,7 @@ constexpr auto kDevice = std::to_array<LabelInfo>({{"gpu", Key},
                                                    {"luid", Detail},
                                                    {"busiest_engine", Detail}});
 constexpr auto kDeviceXid = std::to_array<LabelInfo>({{"gpu", Key}, {"xid", Member}});
-constexpr auto kEngine =
+constexpr auto kGpuEngine =
     std::to_array<LabelInfo>({{"gpu", Key}, {"phys", Key}, {"engine", Key}, {"engtype"}});
 constexpr auto kProcess = std::to_array<LabelInfo>({
     {"pid", Key},
@@ -56,7 +56,7 @@ constexpr auto kKinds = std::to_array<KindInfo>({
     {Kind::Device, "device", "GPUs", 3, "One GPU.", kDevice},
     {Kind::DeviceXid, "device_xid", "GPUs", 4, "One XID code that an NVIDIA GPU has logged.",
      kDeviceXid},
-    {Kind::Engine, "engine", "GPU engines", 5, "One engine of a GPU.", kEngine},
+    {Kind::GpuEngine, "engine", "GPU engines", 5, "One engine of a GPU.", kGpuEngine},
     {Kind::Process, "process", "processes", 8, "One covered process.", kProcess},
     {Kind::ProcessGpu, "process_gpu", "processes on GPUs", 7, "One process on one GPU.",
      kProcessGpu},

@@ -12,7 +12,7 @@ enum class Metric : std::uint8_t {};
 enum class Kind : std::uint8_t {
   Device,
   DeviceXid,
-  Engine,
+  GpuEngine,
   Process,
   ProcessGpu,
   ProcessEngine,

@@ -118,7 +118,7 @@ struct DeviceSample {
 };
 
 /// One client's use of one engine, in whichever of three forms the driver gives.
-struct EngineSample {
+struct GpuEngineSample {
   std::string name;
   std::string type;
   std::string phys;                   ///< Which of several linked GPUs it is on.
@@ -140,7 +140,7 @@ struct ClientSample {
   /// `engines` shows all of its use, so no growth there means idle.
   bool measured = false;
   Readings memory;
-  std::vector<EngineSample> engines;
+  std::vector<GpuEngineSample> engines;
 };
 
 struct Health {
@@ -173,7 +173,7 @@ struct Snapshot {
 };
 
 /// All that one report is made from.
-struct Evidence {
+struct ReportInput {
   std::vector<Snapshot> snapshots;  ///< Those since the last report.
   /// Instead of them, if a source blocked or spoiled the poll: the time and sources' states alone.
   std::optional<Snapshot> stall;

@@ -225,16 +225,16 @@ void check_header(std::string_view line) {
   }
 }
 
-std::string to_line(const Evidence& evidence) {
-  return Writer::write(evidence).dump() + '\n';
+std::string to_line(const ReportInput& input) {
+  return Writer::write(input).dump() + '\n';
 }
 
-Evidence parse_line(std::string_view line) {
-  auto evidence = Reader::as<Evidence>(Json::parse(line, nullptr, false));
-  expect(evidence.snapshots.empty() == evidence.stall.has_value(), "either snapshots or a stall");
-  for (const Snapshot& snapshot : evidence.snapshots) check(snapshot);
-  if (evidence.stall) check(*evidence.stall);
-  return evidence;
+ReportInput parse_line(std::string_view line) {
+  auto input = Reader::as<ReportInput>(Json::parse(line, nullptr, false));
+  expect(input.snapshots.empty() == input.stall.has_value(), "either snapshots or a stall");
+  for (const Snapshot& snapshot : input.snapshots) check(snapshot);
+  if (input.stall) check(*input.stall);
+  return input;
 }
 
 }  // namespace gputally::recording

@@ -76,8 +76,8 @@ constexpr auto members(const DeviceSample& /*tag*/) {
       may("prefer_own_utilization", &T::prefer_own_utilization), may("xids", &T::xids));
 }
 
-constexpr auto members(const EngineSample& /*tag*/) {
-  using T = EngineSample;
+constexpr auto members(const GpuEngineSample& /*tag*/) {
+  using T = GpuEngineSample;
   return std::tuple(may("name", &T::name), may("type", &T::type), may("phys", &T::phys),
                     may("busy", &T::busy), may("clock", &T::clock), may("share", &T::share),
                     may("capacity", &T::capacity), may("timely", &T::timely));
@@ -109,8 +109,8 @@ constexpr auto members(const Snapshot& /*tag*/) {
                     may("syscall_names", &T::syscall_names));
 }
 
-constexpr auto members(const Evidence& /*tag*/) {
-  return std::tuple(may("snapshots", &Evidence::snapshots), may("stall", &Evidence::stall));
+constexpr auto members(const ReportInput& /*tag*/) {
+  return std::tuple(may("snapshots", &ReportInput::snapshots), may("stall", &ReportInput::stall));
 }
 
 }  // namespace gputally::recording

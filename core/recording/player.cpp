@@ -45,16 +45,16 @@ std::optional<Report> Player::next() {
     if (line.size() > kLongestLine) refuse("longer than 256 MiB");
     if (!line.ends_with('\n')) file_.reset();
     if (trim(line).empty()) continue;
-    Evidence evidence;
+    ReportInput input;
     try {
-      evidence = recording::parse_line(line);
+      input = recording::parse_line(line);
     } catch (const std::invalid_argument& error) {
       if (file_) refuse(error.what());
       log_(Severity::Warning, "replay: the last line is cut short, and is left out");
       break;
     }
-    if (evidence.stall) return stalled_report(*evidence.stall);
-    for (const Snapshot& snapshot : evidence.snapshots) ledger_.observe(snapshot);
+    if (input.stall) return stalled_report(*input.stall);
+    for (const Snapshot& snapshot : input.snapshots) ledger_.observe(snapshot);
     return ledger_.report();
   }
   return std::nullopt;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/engine/engine.hpp"
-#include "core/engine/ledger.hpp"
+#include "core/ledger/ledger.hpp"
 #include "core/support/file.hpp"
 
 namespace gputally {

@@ -15,8 +15,8 @@ Recorder::Recorder(const std::string& path)
   }
 }
 
-void Recorder::add(Evidence evidence) {
-  for (Snapshot& snapshot : evidence.snapshots) {
+void Recorder::add(ReportInput input) {
+  for (Snapshot& snapshot : input.snapshots) {
     // The ledger keeps the last names that it was given.
     if (std::exchange(syscall_names_, snapshot.syscall_names) == snapshot.syscall_names) {
       snapshot.syscall_names.reset();
@@ -24,7 +24,7 @@ void Recorder::add(Evidence evidence) {
   }
   // The header waits for this, so that a run that fails to start leaves nothing in the way.
   const std::string text =
-      (std::exchange(begun_, true) ? "" : recording::header_line()) + recording::to_line(evidence);
+      (std::exchange(begun_, true) ? "" : recording::header_line()) + recording::to_line(input);
   if (std::fwrite(text.data(), 1, text.size(), file_.get()) != text.size() ||
       std::fflush(file_.get()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to " + printable(path_));

@@ -12,7 +12,7 @@ class Recorder {
   explicit Recorder(const std::string& path);
 
   /// Throws std::system_error.
-  void add(Evidence evidence);
+  void add(ReportInput input);
 
  private:
   std::string path_;

@@ -24,14 +24,14 @@ std::string append_to(const std::string& file, const std::vector<std::string>& l
 }
 
 /// The examination of one agent. Paths are the host's, and absolute.
-class Visit {
+class AgentCheck {
  public:
-  Visit(std::string agent, const Options& options)
+  AgentCheck(std::string agent, const Options& options)
       : agent_(std::move(agent)),
         root_path_(options.host_root),
         root_(open_host_directory(options.host_root)) {}
 
-  Finding run(void (Visit::*examine)()) {
+  Finding run(void (AgentCheck::*examine)()) {
     const Paths folders{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
                         "/opt/netdata/bin"};
     if (first_of(folders, agent_).empty()) return {agent_, "not installed"};
@@ -228,9 +228,9 @@ class Visit {
 }  // namespace
 
 std::vector<Finding> examine_agents(const Options& options) {
-  return {Visit("telegraf", options).run(&Visit::telegraf),
-          Visit("collectd", options).run(&Visit::collectd),
-          Visit("netdata", options).run(&Visit::netdata)};
+  return {AgentCheck("telegraf", options).run(&AgentCheck::telegraf),
+          AgentCheck("collectd", options).run(&AgentCheck::collectd),
+          AgentCheck("netdata", options).run(&AgentCheck::netdata)};
 }
 
 }  // namespace gputally

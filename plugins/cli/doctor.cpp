@@ -3,8 +3,8 @@
 #include <set>
 
 #include "core/support/text.hpp"
-#include "plugins/common/config_file.hpp"
-#include "plugins/common/holdings.hpp"
+#include "plugins/common/encoding/holdings.hpp"
+#include "plugins/common/options/config_file.hpp"
 
 namespace gputally {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/model/report.hpp"
 #include "plugins/cli/screen.hpp"
-#include "plugins/common/options.hpp"
+#include "plugins/common/options/options.hpp"
 
 namespace gputally {
 

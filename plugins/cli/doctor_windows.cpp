@@ -4,8 +4,8 @@
 
 #include "core/support/text.hpp"
 #include "plugins/cli/doctor.hpp"
-#include "plugins/common/holdings.hpp"
-#include "plugins/common/platform.hpp"
+#include "plugins/common/encoding/holdings.hpp"
+#include "plugins/common/runtime/platform.hpp"
 
 namespace gputally {
 namespace {

@@ -1,6 +1,7 @@
 #include "plugins/cli/json_lines.hpp"
 
-#include "plugins/common/json_text.hpp"
+#include "core/support/text.hpp"
+#include "plugins/common/encoding/json_text.hpp"
 
 namespace gputally {
 namespace {

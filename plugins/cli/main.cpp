@@ -6,10 +6,10 @@
 #include "plugins/cli/json_lines.hpp"
 #include "plugins/cli/metrics_page.hpp"
 #include "plugins/cli/table.hpp"
-#include "plugins/common/collector.hpp"
-#include "plugins/common/flags.hpp"
-#include "plugins/common/platform.hpp"
-#include "plugins/common/program.hpp"
+#include "plugins/common/options/flags.hpp"
+#include "plugins/common/runtime/collector.hpp"
+#include "plugins/common/runtime/platform.hpp"
+#include "plugins/common/runtime/program.hpp"
 #include "plugins/telegraf/execd.hpp"
 
 namespace gputally {
@@ -108,11 +108,11 @@ class Command {
   void record() const {
     Recorder recorder(invocation_.recording);
     if (!invocation_.count) print_diagnostic("", "recording until you press Ctrl-C");
-    print_reports(Collector(options_, log_line,
-                            [&](Evidence evidence) { recorder.add(std::move(evidence)); }),
-                  [&](const Report& report) {
-                    return invocation_.prints_recorded_rows ? to_json_lines(report) : "";
-                  });
+    print_reports(
+        Collector(options_, log_line, [&](ReportInput input) { recorder.add(std::move(input)); }),
+        [&](const Report& report) {
+          return invocation_.prints_recorded_rows ? to_json_lines(report) : "";
+        });
   }
 
   [[nodiscard]] int doctor() const {

@@ -5,7 +5,7 @@
 #include "core/support/text.hpp"
 #include "plugins/cli/doctor.hpp"
 #include "plugins/cli/grants_linux.hpp"
-#include "plugins/common/holdings.hpp"
+#include "plugins/common/encoding/holdings.hpp"
 
 namespace gputally {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "plugins/cli/grid.hpp"
-#include "plugins/common/holdings.hpp"
+#include "plugins/common/encoding/holdings.hpp"
 
 namespace gputally {
 namespace {

@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "core/support/text.hpp"
-#include "plugins/common/flags.hpp"
-#include "plugins/common/program.hpp"
+#include "plugins/common/options/flags.hpp"
+#include "plugins/common/runtime/program.hpp"
 
 namespace gputally {
 namespace {

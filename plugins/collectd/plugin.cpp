@@ -6,7 +6,7 @@
 
 #include "core/support/text.hpp"
 #include "plugins/collectd/values.hpp"
-#include "plugins/common/collector.hpp"
+#include "plugins/common/runtime/collector.hpp"
 
 extern "C" {
 #include <collectd/core/daemon/plugin.h>

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "core/support/text.hpp"
-#include "plugins/common/series.hpp"
+#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/support/text.hpp"
-#include "plugins/common/series.hpp"
+#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/support/text.hpp"
-#include "plugins/common/holdings.hpp"
-#include "plugins/common/json_text.hpp"
+#include "plugins/common/encoding/holdings.hpp"
+#include "plugins/common/encoding/json_text.hpp"
 
 namespace gputally {
 namespace {

@@ -2,11 +2,11 @@
 #include <cmath>
 #include <utility>
 
-#include "plugins/common/collector.hpp"
-#include "plugins/common/flags.hpp"
-#include "plugins/common/input.hpp"
-#include "plugins/common/platform.hpp"
-#include "plugins/common/program.hpp"
+#include "plugins/common/options/flags.hpp"
+#include "plugins/common/runtime/collector.hpp"
+#include "plugins/common/runtime/input.hpp"
+#include "plugins/common/runtime/platform.hpp"
+#include "plugins/common/runtime/program.hpp"
 #include "plugins/netdata/chart_encoder.hpp"
 #include "plugins/netdata/holders_function.hpp"
 

@@ -1,9 +1,9 @@
 #include "plugins/telegraf/execd.hpp"
 
 #include "core/support/text.hpp"
-#include "plugins/common/collector.hpp"
-#include "plugins/common/input.hpp"
-#include "plugins/common/program.hpp"
+#include "plugins/common/runtime/collector.hpp"
+#include "plugins/common/runtime/input.hpp"
+#include "plugins/common/runtime/program.hpp"
 #include "plugins/telegraf/line_protocol.hpp"
 
 namespace gputally {

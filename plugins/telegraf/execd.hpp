@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plugins/common/options.hpp"
-#include "plugins/common/platform.hpp"
+#include "plugins/common/options/options.hpp"
+#include "plugins/common/runtime/platform.hpp"
 
 namespace gputally {
 

@@ -1,7 +1,7 @@
 #include "plugins/telegraf/line_protocol.hpp"
 
 #include "core/support/text.hpp"
-#include "plugins/common/series.hpp"
+#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {

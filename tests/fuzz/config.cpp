@@ -2,7 +2,7 @@
 
 #include "core/identity/frameworks.hpp"
 #include "fuzzing.hpp"
-#include "plugins/common/config_file.hpp"
+#include "plugins/common/options/config_file.hpp"
 
 void gputally::fuzzing::try_input(std::string_view input) {
   try {

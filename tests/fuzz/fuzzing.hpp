@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/engine/ledger.hpp"
+#include "core/ledger/ledger.hpp"
 #include "core/support/text.hpp"
 #include "plugins/cli/json_lines.hpp"
 #include "plugins/cli/table.hpp"

@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "core/nvml/api.hpp"
+#include "core/gpu/nvml/api.hpp"
 
 using namespace gputally::nvml;
 

@@ -6,7 +6,7 @@
 
 #include <cstddef>
 
-#include "core/nvml/api.hpp"
+#include "core/gpu/nvml/api.hpp"
 
 using namespace gputally::nvml;
 

@@ -82,7 +82,7 @@ TEST_CASE("the engine samples between the polls of a slow agent") {
   CHECK(enough.get_future().wait_for(20s) == std::future_status::ready);
 }
 
-TEST_CASE("a witness is shown every snapshot once, while the engine samples between polls") {
+TEST_CASE("a input_sink is shown every snapshot once, while the engine samples between polls") {
   Sources sources;
   int samples = 0;
   sources.push_back(std::make_unique<Scripted>("counter", [&] {
@@ -91,8 +91,8 @@ TEST_CASE("a witness is shown every snapshot once, while the engine samples betw
   int seen = 0;
   Engine engine(
       std::move(sources), {}, [](Severity, std::string_view) {}, {.longest_gap = 10us},
-      [&](const Evidence& evidence) {
-        for (const Snapshot& snapshot : evidence.snapshots) {
+      [&](const ReportInput& input) {
+        for (const Snapshot& snapshot : input.snapshots) {
           REQUIRE(snapshot.sources.at(0).health.reason == std::to_string(++seen));
         }
       });

@@ -23,7 +23,7 @@ TEST_CASE("utilization adds the processes on each engine, then takes the busiest
   CHECK(*scene.holding("o", "utilization_percent") == Approx(80));
   CHECK(*value(scene.report, Kind::ProcessGpu, {{"pid", "20"}}, "utilization_percent") ==
         Approx(45));
-  CHECK(*value(scene.report, Kind::Engine, {{"engine", "gfx"}}, "engine_time_seconds") ==
+  CHECK(*value(scene.report, Kind::GpuEngine, {{"engine", "gfx"}}, "engine_time_seconds") ==
         Approx(0.8));
   CHECK(*value(scene.report, Kind::ProcessEngine, {{"engine", "enc"}}, "engine_time_seconds") ==
         Approx(0.38));
@@ -75,7 +75,7 @@ TEST_CASE("capacity divides, cycles use their own clock, and a burst shows as 10
     after(0, {});
     CHECK(after(kSecond, {}) == Approx(50));
     CHECK(after(16 * kSecond, {}) == 100);
-    CHECK(value(scene.report, Kind::Engine, {}, "engine_time_seconds") == 16);
+    CHECK(value(scene.report, Kind::GpuEngine, {}, "engine_time_seconds") == 16);
   }
   SECTION("cycles") {
     after(100, 5000);

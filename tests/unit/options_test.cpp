@@ -1,7 +1,7 @@
-#include "plugins/common/options.hpp"
+#include "plugins/common/options/options.hpp"
 
-#include "plugins/common/config_file.hpp"
-#include "plugins/common/flags.hpp"
+#include "plugins/common/options/config_file.hpp"
+#include "plugins/common/options/flags.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <list>
 
-#include "core/engine/ledger.hpp"
+#include "core/ledger/ledger.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {

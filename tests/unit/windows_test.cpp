@@ -33,7 +33,7 @@ struct Desktop {
     return value(report, kind, labels, "utilization_percent").value_or(-1);
   }
   [[nodiscard]] double seconds(std::string_view engine) const {
-    return *value(report, Kind::Engine, {{"engine", engine}}, "engine_time_seconds");
+    return *value(report, Kind::GpuEngine, {{"engine", engine}}, "engine_time_seconds");
   }
   [[nodiscard]] std::string gpus() const {
     std::string names;
@@ -100,7 +100,7 @@ TEST_CASE("the load is the busiest engine, and the software adapter's is its own
   }
   const Labels card{{"gpu", "0000:01:00.0"}};
   CHECK(desktop.percent(Kind::Device, card) == Approx(80));
-  CHECK(desktop.percent(Kind::Engine, {{"gpu", "0000:01:00.0"}, {"engine", "1"}}) == Approx(38));
+  CHECK(desktop.percent(Kind::GpuEngine, {{"gpu", "0000:01:00.0"}, {"engine", "1"}}) == Approx(38));
   CHECK(desktop.percent(Kind::ProcessGpu, {{"gpu", "0000:01:00.0"}, {"pid", "20"}}) == Approx(45));
   CHECK(*value(desktop.report, Kind::Device, card, "encoder_percent") == Approx(38));
   CHECK(*value(desktop.report, Kind::Device, card, "decoder_percent") == Approx(38));
@@ -143,9 +143,9 @@ TEST_CASE("an engine whose time jumps is unknown, and the others are not touched
     desktop.run(1, kA, 0, jump);
     desktop.run(1, kA, 1, other);
     desktop.poll();
-    CHECK(desktop.percent(Kind::Engine, {{"engine", "0"}}) == -1);
+    CHECK(desktop.percent(Kind::GpuEngine, {{"engine", "0"}}) == -1);
     CHECK(desktop.seconds("0") == 1);
-    CHECK(desktop.percent(Kind::Engine, {{"engine", "1"}}) == Approx(other / 100000));
+    CHECK(desktop.percent(Kind::GpuEngine, {{"engine", "1"}}) == Approx(other / 100000));
     CHECK(value(desktop.report, Kind::ProcessGpu, {}, "activity") != word(Activity::Idle));
   }
 }

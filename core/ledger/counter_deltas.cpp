@@ -1,0 +1,27 @@
+#include "core/ledger/counter_deltas.hpp"
+
+#include <algorithm>
+
+namespace gputally {
+
+void CounterDeltas::read(const Readings& readings, bool born, Changes& changes) {
+  changes.clear();
+  ++round_;
+  for (const auto& [id, level] : readings) {
+    Change& change = changes.emplace_back(Change{id, level});
+    if (!info(id).cumulative() || level < 0) continue;
+    const auto last = std::ranges::find(totals_, id, &Total::metric);
+    if (last == totals_.end()) {
+      change.timed = born || info(id).type == Type::Tally;
+      change.growth = change.timed ? level : 0;
+      totals_.push_back({id, round_, level});
+      continue;
+    }
+    // A total that fell was reset. One that was missed grew over an unknown time.
+    change.growth = std::max<std::int64_t>(level - last->value, 0);
+    change.timed = level >= last->value && last->round + 1 == round_;
+    *last = {id, round_, level};
+  }
+}
+
+}  // namespace gputally

@@ -1,0 +1,94 @@
+#include "core/ledger/ledger.hpp"
+
+namespace gputally {
+namespace {
+
+/// Stands for a PID that a driver names and the system does not list.
+ProcessSample stranger(std::uint32_t pid) {
+  static const auto kIdentity = std::make_shared<const Identity>(
+      Identity{.owner = std::make_shared<Owner>(
+                   Owner{.name = std::string(kUnknown), .kind = std::string(kUnknown)})});
+  return {.key = {pid, Nanos{-1}}, .identity = kIdentity, .holds_gpu = true};
+}
+
+Row source_row(const SourceSample& source) {
+  Row row(Kind::Source);
+  row.label("source", source.name).label("reason", source.health.reason);
+  row.set_state(metric("status"), source.health.status);
+  if (source.duration) row.set_raw(metric("duration_seconds"), source.duration->count());
+  row.set_raw(metric("dropped_total"), source.dropped);
+  return row;
+}
+
+}  // namespace
+
+Report stalled_report(const Snapshot& stall) {
+  Report report{.unix_ms = stall.unix_ms};
+  std::ranges::transform(stall.sources, std::back_inserter(report.rows), source_row);
+  return report;
+}
+
+void Ledger::post_processes(const Snapshot& snapshot, const std::vector<ClientUse>& uses) {
+  using Clients = std::vector<const ClientUse*>;
+  std::map<std::uint32_t, Clients> local;
+  std::map<std::uint32_t, Clients> strangers;
+  for (const ClientUse& use : uses) {
+    (use.sample->foreign ? strangers : local)[use.sample->pid].push_back(&use);
+  }
+
+  Posting posting;
+  const auto post = [&](const ProcessSample& process, const Clients& clients) {
+    processes_.post(process, snapshot.time, posting);
+    Usage& owner = owners_.post(process, posting);
+    for (const ClientUse* use : clients) {
+      owner.gpus[use->sample->gpu].post(*use);
+      if (Usage* own = processes_.usage(process.key)) own->gpus[use->sample->gpu].post(*use);
+    }
+  };
+  for (const ProcessSample& process : snapshot.processes) {
+    const auto clients =
+        process.ended ? decltype(local)::node_type() : local.extract(process.key.pid);
+    post(process, clients ? clients.mapped() : Clients());
+  }
+  // A driver may still list a process that has just exited.
+  for (const ProcessSample& process : snapshot.processes) {
+    if (process.ended) local.erase(process.key.pid);
+  }
+  for (const auto& [pid, clients] : local) {
+    strangers[pid].insert(strangers[pid].end(), clients.begin(), clients.end());
+  }
+  for (const auto& [pid, clients] : strangers) post(stranger(pid), clients);
+}
+
+void Ledger::observe(const Snapshot& snapshot) {
+  const Nanos elapsed = std::max(snapshot.time - last_time_.value_or(snapshot.time), Nanos{});
+  last_time_ = snapshot.time;
+  unix_ms_ = snapshot.unix_ms;
+  sources_ = snapshot.sources;
+  if (snapshot.syscall_names) syscall_names_ = snapshot.syscall_names;
+
+  const std::vector<ClientUse> uses = clients_.read(snapshot.clients, elapsed);
+  devices_.observe(snapshot, uses, elapsed, rules_.active_percent);
+  post_processes(snapshot, uses);
+  Changes changes;
+  for (const GroupSample& group : snapshot.groups) {
+    owners_.post(group, changes);
+    Usage* carrier = group.process ? processes_.usage(*group.process) : nullptr;
+    if (carrier != nullptr) carrier->fields.post(changes);
+  }
+  processes_.end_sample(elapsed);
+  owners_.end_sample(elapsed);
+}
+
+Report Ledger::report() {
+  Report report{.unix_ms = unix_ms_};
+  report.rows.reserve(last_row_count_);
+  devices_.report(report.rows);
+  owners_.report(*syscall_names_, report.rows);
+  processes_.report(*syscall_names_, report.rows);
+  for (const SourceSample& source : sources_) report.rows.push_back(source_row(source));
+  last_row_count_ = report.rows.size();
+  return report;
+}
+
+}  // namespace gputally

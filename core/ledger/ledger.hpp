@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/ledger/device_ledger.hpp"
+#include "core/ledger/owner_ledger.hpp"
+#include "core/ledger/process_ledger.hpp"
+
+namespace gputally {
+
+/// Turns snapshots into reports: deltas, roll-ups, states, caps and expiry. It has no clock and
+/// does no I/O, so the same snapshots always give the same reports.
+class Ledger {
+ public:
+  explicit Ledger(const Rules& rules) : rules_(rules), processes_(rules), owners_(rules) {}
+
+  void observe(const Snapshot& snapshot);
+
+  /// The rows for all the snapshots since the last report.
+  Report report();
+
+ private:
+  void post_processes(const Snapshot& snapshot, const std::vector<ClientUse>& uses);
+
+  Rules rules_;
+  ClientDeltas clients_;
+  DeviceLedger devices_;
+  ProcessLedger processes_;
+  OwnerLedger owners_;
+  std::optional<Nanos> last_time_;
+  std::int64_t unix_ms_ = 0;
+  std::vector<SourceSample> sources_;
+  std::shared_ptr<const std::vector<std::string>> syscall_names_ =
+      std::make_shared<std::vector<std::string>>();
+  std::size_t last_row_count_ = 0;
+};
+
+/// The report for ReportInput::stall.
+Report stalled_report(const Snapshot& stall);
+
+}  // namespace gputally

@@ -1,0 +1,172 @@
+#include "core/ledger/owner_ledger.hpp"
+
+#include <utility>
+
+namespace gputally {
+namespace {
+
+/// An owner whose processes come and go has no rows between them, but keeps its totals.
+constexpr std::chrono::minutes kKeepEmpty{5};
+
+constexpr std::array kOnlyForListeners{metric("requests_total"), metric("requests_s"),
+                                       metric("request_seconds_total"),
+                                       metric("inflight_requests")};
+
+Row labelled(Kind kind, const Identity& labels) {
+  const Owner& owner = *labels.owner;
+  Row row(kind);
+  row.label("owner", owner.name).label("owner_kind", owner.kind).label("user", labels.user);
+  row.label("container_id", owner.container_id).label("namespace", owner.pod_namespace);
+  row.label("pod", owner.pod).label("pod_uid", owner.pod_uid).label("container", owner.container);
+  row.label("job_id", owner.job_id).label("framework", labels.framework);
+  return row;
+}
+
+/// Whether the owner uses less than `percent` of every GPU that it holds.
+std::optional<bool> uses_under(double percent, const Usage& usage) {
+  std::optional<bool> under;
+  bool unsure = false;
+  for (const auto& [gpu, holding] : usage.gpus) {
+    if (!holding.held()) continue;
+    const auto used = holding.percent();
+    if (used >= percent) return false;
+    unsure = unsure || !used;
+    under = true;
+  }
+  return unsure ? std::nullopt : under;
+}
+
+}  // namespace
+
+Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting) {
+  const Identity& identity = *process.identity;
+  State& state = owners_.try_emplace(identity.owner->name, ++arrivals_).first->second;
+  state.usage.post(posting);
+
+  Members& members = state.members;
+  const bool holds = process.holds_gpu && !process.ended;
+  const auto rank = std::tuple(process.ended, !holds, process.key.start);
+  // A process that has ended speaks only for an owner that has no other voice.
+  const bool leads = !members.any || rank < members.label_source_rank;
+  if (leads) members.label_source_rank = rank;
+  if (leads && (!process.ended || !state.label_source)) state.label_source = process.identity;
+  if (identity.framework_rank > state.framework_rank) {
+    state.framework = identity.framework;
+    state.framework_rank = identity.framework_rank;
+  }
+  members.any = true;
+  members.live += process.ended ? 0 : 1;
+  members.holds_gpu = members.holds_gpu || holds;
+  members.files_hidden = members.files_hidden || (process.files_hidden && !process.ended);
+  if (process.ended) {
+    const auto ioctls = std::ranges::find(posting.changes, metric("ioctls_total"), &Change::metric);
+    if (ioctls != posting.changes.end() && ioctls->growth > 0) members.used_gpu_and_ended = true;
+  }
+  return state.usage;
+}
+
+void OwnerLedger::post(const GroupSample& group, Changes& changes) {
+  changes.clear();
+  const auto owner = owners_.find(group.owner);
+  if (owner == owners_.end()) return;
+  Group& known = owner->second.groups[group.id];
+  if (std::exchange(known.seen, true)) return;
+  known.deltas.read(group.readings, false, changes);
+  owner->second.usage.fields.post(changes);
+}
+
+void OwnerLedger::end_sample(Nanos elapsed) {
+  for (auto& [name, state] : owners_) {
+    const Members members = std::exchange(state.members, {});
+    state.live = members.live;
+    state.holds_gpu = members.holds_gpu;
+    state.may_hold_unseen = members.files_hidden && !members.holds_gpu;
+    state.empty_for = members.any ? Nanos{} : state.empty_for + elapsed;
+    state.usage.fields.post_level(metric("processes"), members.live);
+    // A member that called the driver and left took the record of its work with it.
+    if (members.used_gpu_and_ended) {
+      for (auto& [gpu, holding] : state.usage.gpus) holding.doubt();
+    }
+    state.usage.end_sample(elapsed, true, rules_.active_percent);
+    std::erase_if(state.groups, [](const auto& entry) { return !entry.second.seen; });
+    for (auto& [id, group] : state.groups) group.seen = false;
+  }
+}
+
+void OwnerLedger::judge(State& state) const {
+  Row row(Kind::Owner);
+  state.usage.fields.write(row);
+  const auto pressure = row.number(metric("cpu_pressure_avg10"));
+  const auto throttled = row.number(metric("cpu_throttled_fraction"));
+  const auto waiting = row.number(metric("runqueue_s"));
+
+  const bool pressed = pressure > rules_.pressure_percent || throttled > rules_.throttled_fraction;
+  const bool queueing = waiting > rules_.starved_runqueue;
+  const bool pressured = std::exchange(state.was_pressed, pressed) && pressed;
+  const bool queued = std::exchange(state.was_queueing, queueing) && queueing;
+
+  state.verdicts = {.unsure_of_holding = state.may_hold_unseen};
+  if (pressure || throttled) state.verdicts.pressured = pressured;
+  if (state.may_hold_unseen) return;
+  if (state.holds_gpu && (pressured || queued)) {
+    state.verdicts.starved = uses_under(rules_.starved_percent, state.usage);
+  } else if (!state.holds_gpu || pressure || throttled || waiting) {
+    state.verdicts.starved = false;
+  }
+}
+
+void OwnerLedger::write(const Identity& labels, Usage& usage, Verdicts verdicts,
+                        const std::vector<std::string>& syscall_names,
+                        std::vector<Row>& rows) const {
+  Row row = labelled(Kind::Owner, labels);
+  usage.write(row);
+  if (verdicts.unsure_of_holding) row.erase(metric("workload"));
+  if (verdicts.pressured) row.set_state(metric("cpu_pressured"), *verdicts.pressured);
+  if (verdicts.starved) row.set_state(metric("cpu_starved"), *verdicts.starved);
+  if (!row.number(metric("accept_queue"))) {
+    for (const Metric id : kOnlyForListeners) row.erase(id);
+  }
+  const auto sendto = std::ranges::find(syscall_names, "sendto") - syscall_names.begin();
+  if (const auto sends = usage.syscalls.rate(static_cast<std::uint16_t>(sendto))) {
+    row.set_real(metric("request_rate_estimate"), *sends / rules_.sends_per_request);
+  }
+  rows.push_back(std::move(row));
+
+  for (const auto& [gpu, holding] : usage.gpus) {
+    if (!holding.held_lately()) continue;
+    holding.write(rows.emplace_back(labelled(Kind::OwnerGpu, labels)).label("gpu", gpu));
+  }
+  usage.syscalls.write(Row(Kind::OwnerSyscall).label("owner", labels.owner->name), syscall_names,
+                       rules_.max_syscalls, rows);
+}
+
+void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows) {
+  std::vector<State*> shown;
+  for (auto& [name, state] : owners_) {
+    judge(state);
+    if (state.live > 0 || state.usage.has_news()) shown.push_back(&state);
+  }
+  const std::vector<State*> folded = admit(shown, rules_.max_owners, other_);
+  for (State* state : shown) {
+    const Identity labels{.user = state->label_source->user,
+                          .framework = state->framework,
+                          .owner = state->label_source->owner};
+    write(labels, state->usage, state->verdicts, syscall_names, rows);
+  }
+  if (!folded.empty()) {
+    Verdicts any;
+    for (const State* state : folded) {
+      any.pressured = std::max(any.pressured, state->verdicts.pressured);
+      any.starved = std::max(any.starved, state->verdicts.starved);
+    }
+    const std::size_t first = rows.size();
+    const Owner other{.name = std::string(kOther), .kind = std::string(kOther)};
+    write({.owner = std::make_shared<Owner>(other)}, other_, any, syscall_names, rows);
+    rows[first].set_raw(metric("folded"), std::ssize(folded));
+  }
+  other_.end_report();
+  for (auto& [name, state] : owners_) state.usage.end_report();
+  std::erase_if(owners_, [](const auto& entry) { return entry.second.empty_for > kKeepEmpty; });
+}
+
+}  // namespace gputally

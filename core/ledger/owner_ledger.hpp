@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "core/ledger/admission.hpp"
+#include "core/ledger/rules.hpp"
+
+namespace gputally {
+
+/// Keeps the `owner`, `owner_gpu` and `owner_syscall` rows.
+class OwnerLedger {
+ public:
+  explicit OwnerLedger(const Rules& rules) : rules_(rules) {}
+
+  /// Counts a process toward its owner, and gives the owner's usage.
+  Usage& post(const ProcessSample& process, const Posting& posting);
+  /// Counts a group toward its owner. `changes` gets what it added.
+  void post(const GroupSample& group, Changes& changes);
+  void end_sample(Nanos elapsed);
+  void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
+
+ private:
+  struct Group {
+    CounterDeltas deltas;
+    bool seen = false;
+  };
+
+  /// The members of an owner in one snapshot.
+  struct Members {
+    std::int64_t live = 0;
+    bool any = false;
+    bool holds_gpu = false;
+    bool files_hidden = false;
+    bool used_gpu_and_ended = false;
+    std::tuple<bool, bool, Nanos> label_source_rank;
+  };
+
+  struct Verdicts {
+    std::optional<bool> pressured;
+    std::optional<bool> starved;
+    bool unsure_of_holding = false;
+  };
+
+  struct State : Candidate {
+    explicit State(std::uint64_t order) : Candidate(RowFields::Start::AtZero, order) {}
+
+    std::shared_ptr<const Identity> label_source;  ///< The member that the labels come from.
+    std::string framework;
+    int framework_rank = 0;
+    Members members;
+    std::int64_t live = 0;
+    bool may_hold_unseen = false;
+    Nanos empty_for{};
+    std::unordered_map<std::string, Group> groups;
+    bool was_pressed = false;
+    bool was_queueing = false;
+    Verdicts verdicts;
+  };
+
+  void judge(State& state) const;
+  void write(const Identity& labels, Usage& usage, Verdicts verdicts,
+             const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
+
+  Rules rules_;
+  std::unordered_map<std::string, State> owners_;
+  Usage other_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace gputally

@@ -1,0 +1,122 @@
+#include "core/ledger/process_ledger.hpp"
+
+#include <utility>
+
+namespace gputally {
+namespace {
+
+void take_growth(Counts& last, const Counts& now, Counts& growth) {
+  growth.clear();
+  for (const auto& [id, count] : now) {
+    if (const std::int64_t more = last.raise(id, count); more > 0) growth[id] = more;
+  }
+}
+
+void add_workload(const ProcessSample& process, Nanos now, double onset_seconds, Changes& changes) {
+  if (process.files_hidden && !process.holds_gpu) return;
+  Workload workload = process.holds_gpu ? Workload::GpuHeld : Workload::NoGpu;
+  if (process.last_ioctl) {
+    const Nanos since = std::max(now - *process.last_ioctl, Nanos{});
+    changes.push_back({metric("since_last_gpu_ioctl_ms"), since / std::chrono::milliseconds(1)});
+    if (process.holds_gpu && to_seconds(since) <= onset_seconds) workload = Workload::GpuOnset;
+  }
+  changes.push_back({metric("workload"), static_cast<std::int64_t>(workload)});
+}
+
+}  // namespace
+
+void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posting) {
+  const auto [place, is_new] = processes_.try_emplace(process.key);
+  State& state = place->second;
+  state.seen = true;
+  state.deltas.read(process.readings, is_new && process.born, posting.changes);
+  take_growth(state.syscalls, process.syscalls, posting.syscalls);
+  take_growth(state.waits, process.waits, posting.waits);
+  if (process.ended) {
+    std::erase_if(posting.changes,
+                  [](const Change& change) { return !info(change.metric).cumulative(); });
+  } else {
+    add_workload(process, now, rules_.onset_seconds, posting.changes);
+  }
+
+  const bool wanted = rules_.processes == ProcessRows::All ||
+                      (rules_.processes == ProcessRows::Gpu && process.holds_gpu);
+  if (process.ended || !wanted) {
+    state.rows.reset();
+    return;
+  }
+  if (!state.rows) state.rows = std::make_unique<Rows>(++arrivals_);
+  state.rows->pid = process.key.pid;
+  state.rows->identity = process.identity;
+  state.rows->holds_gpu = process.holds_gpu;
+  state.rows->usage.post(posting);
+}
+
+Usage* ProcessLedger::usage(const ProcessKey& key) {
+  const auto found = processes_.find(key);
+  return found != processes_.end() && found->second.rows ? &found->second.rows->usage : nullptr;
+}
+
+void ProcessLedger::end_sample(Nanos elapsed) {
+  for (auto place = processes_.begin(); place != processes_.end();) {
+    State& state = place->second;
+    if (!std::exchange(state.seen, false)) {
+      place = processes_.erase(place);
+      continue;
+    }
+    if (state.rows) {
+      const bool rated = !std::exchange(state.rows->is_new, false);
+      state.rows->usage.end_sample(elapsed, rated, rules_.active_percent);
+    }
+    ++place;
+  }
+}
+
+void ProcessLedger::write(const std::string& pid, const Identity& identity, Usage& usage,
+                          const std::vector<std::string>& syscall_names,
+                          std::vector<Row>& rows) const {
+  const Owner& owner = *identity.owner;
+  Row& row = rows.emplace_back(Kind::Process);
+  row.label("pid", pid).label("comm", identity.comm).label("user", identity.user);
+  row.label("owner", owner.name).label("framework", identity.framework);
+  row.label("exe", identity.exe).label("cwd", identity.cwd).label("cgroup", identity.cgroup);
+  row.label("container_id", owner.container_id).label("pod_uid", owner.pod_uid);
+  row.label("job_id", owner.job_id);
+  usage.write(row);
+
+  for (const auto& [gpu, holding] : usage.gpus) {
+    if (!holding.held()) continue;
+    Row& gpu_row = rows.emplace_back(Kind::ProcessGpu);
+    gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner.name);
+    holding.write(gpu_row.label("gpu", gpu));
+    if (!rules_.process_engines || pid == kOther) continue;
+    const Row model = Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu);
+    for (const auto& [id, engine] : holding.engines())
+      rows.push_back(engine_row(model, id, engine));
+  }
+  usage.syscalls.write(Row(Kind::ProcessSyscall).label("pid", pid), syscall_names,
+                       rules_.max_syscalls, rows);
+}
+
+void ProcessLedger::report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows) {
+  std::vector<Rows*> shown;
+  for (auto& [key, state] : processes_) {
+    if (state.rows) shown.push_back(state.rows.get());
+  }
+  const std::vector<Rows*> folded = admit(shown, rules_.max_processes, other_);
+  for (Rows* process : shown) {
+    write(std::to_string(process->pid), *process->identity, process->usage, syscall_names, rows);
+    process->usage.end_report();
+  }
+  if (!folded.empty()) {
+    const std::size_t first = rows.size();
+    const std::string name(kOther);
+    write(name, {.comm = name, .owner = std::make_shared<Owner>(Owner{.name = name})}, other_,
+          syscall_names, rows);
+    rows[first].set_raw(metric("folded"), std::ssize(folded));
+  }
+  for (Rows* process : folded) process->usage.end_report();
+  other_.end_report();
+}
+
+}  // namespace gputally

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "core/ledger/admission.hpp"
+#include "core/ledger/rules.hpp"
+
+namespace gputally {
+
+/// Compares each process with its last sample, and keeps the `process`, `process_gpu`,
+/// `process_engine` and `process_syscall` rows.
+class ProcessLedger {
+ public:
+  explicit ProcessLedger(const Rules& rules) : rules_(rules) {}
+
+  /// Fills `posting` with the process's part in the snapshot at `now`.
+  void post(const ProcessSample& process, Nanos now, Posting& posting);
+  /// What is kept for a process's rows; null if it has none.
+  [[nodiscard]] Usage* usage(const ProcessKey& key);
+  void end_sample(Nanos elapsed);
+  void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
+
+ private:
+  struct Rows : Candidate {
+    explicit Rows(std::uint64_t order) : Candidate(RowFields::Start::AtReading, order) {}
+
+    std::uint32_t pid = 0;
+    std::shared_ptr<const Identity> identity;
+    bool is_new = true;
+  };
+
+  struct State {
+    CounterDeltas deltas;
+    Counts syscalls;
+    Counts waits;
+    bool seen = false;
+    std::unique_ptr<Rows> rows;  ///< Most processes only count toward their owner.
+  };
+
+  void write(const std::string& pid, const Identity& identity, Usage& usage,
+             const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
+
+  Rules rules_;
+  std::unordered_map<ProcessKey, State, ProcessKey::Hash> processes_;
+  Usage other_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace gputally

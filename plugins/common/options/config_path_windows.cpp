@@ -1,0 +1,16 @@
+#include <array>
+
+#include "plugins/common/options/options.hpp"
+#include "windows/win32.hpp"
+
+namespace gputally {
+
+/// The file is beside the program, where only those who could replace the program can write it.
+std::string default_config_path() {
+  std::array<char, 4096> program{};
+  const std::string path(program.data(), ::GetModuleFileNameA(nullptr, program.data(),
+                                                              static_cast<DWORD>(program.size())));
+  return path.substr(0, path.rfind('\\') + 1) + "gputally.conf";
+}
+
+}  // namespace gputally

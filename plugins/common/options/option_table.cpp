@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "core/support/text.hpp"
+#include "plugins/common/options/options.hpp"
+
+namespace gputally {
+namespace {
+
+using Setter = std::function<void(Options&, std::string_view)>;
+
+template <typename T>
+T choose(std::string_view text, std::initializer_list<std::pair<std::string_view, T>> choices) {
+  std::string words;
+  for (const auto& [word, value] : choices) {
+    if (lower_case(text) == word) return value;
+    words.append(words.empty() ? "" : ", ").append(word);
+  }
+  throw std::invalid_argument("expected one of " + words);
+}
+
+bool yes_or_no(std::string_view text) {
+  return choose<bool>(text, {{"on", true},
+                             {"off", false},
+                             {"true", true},
+                             {"false", false},
+                             {"yes", true},
+                             {"no", false},
+                             {"1", true},
+                             {"0", false}});
+}
+
+double number_between(std::string_view text, double least, double most) {
+  const auto number = parse_number<double>(text);
+  if (number >= least && number <= most) return *number;
+  std::string message = "expected a number from ";
+  append_number(message, least);
+  message += " to ";
+  append_number(message, most);
+  throw std::invalid_argument(message);
+}
+
+Setter threshold(double Rules::*field, double least, double most) {
+  return [=](Options& options, std::string_view text) {
+    options.rules.*field = number_between(text, least, most);
+  };
+}
+
+Setter cap(std::size_t Rules::*field) {
+  return [=](Options& options, std::string_view text) {
+    const auto number = parse_number<double>(text);
+    if (!(number >= 0 && number <= 1e9) || *number != std::floor(*number)) {
+      throw std::invalid_argument("expected a whole number, or 0 for no limit");
+    }
+    options.rules.*field = static_cast<std::size_t>(*number);
+  };
+}
+
+std::string path(std::string_view text) {
+  if (text.empty()) throw std::invalid_argument("expected a path");
+  return std::string(text);
+}
+
+void add_items(std::vector<std::string>& list, std::string_view text) {
+  for (const std::string_view item : split(text, ',')) {
+    if (!trim(item).empty()) list.emplace_back(trim(item));
+  }
+}
+
+}  // namespace
+
+std::span<const OptionInfo> option_table() {
+  using Text = std::string_view;
+  // clang-format off
+  static const std::vector<OptionInfo> kTable{
+    {"interval", "S", "2, or the agent's", "Seconds between reports; fractions are allowed.",
+     [](Options& o, Text text) { o.interval = number_between(text, 0.01, 86400); }},
+    {"watch-cgroups", "A,B", "`$WATCH_CGROUPS`", "Also cover every process whose cgroup path contains one of these. `/` covers all.",
+     [](Options& o, Text text) { add_items(o.watch_cgroups, text); }, &Options::watch_cgroups},
+    {"device", "PATH", "", "Count this character device as a GPU too. May be repeated.",
+     [](Options& o, Text text) { o.devices.push_back(path(text)); }, &Options::devices},
+    {"processes", "none|gpu|all", "`all`; `gpu` for Telegraf and Netdata; `none` for collectd", "Which covered processes get rows of their own.",
+     [](Options& o, Text text) {
+       o.rules.processes = choose<ProcessRows>(text, {{"none", ProcessRows::None}, {"gpu", ProcessRows::Gpu}, {"all", ProcessRows::All}});
+     }},
+    {"process-engines", "", "off", "Add `process_engine` rows.",
+     [](Options& o, Text text) { o.rules.process_engines = yes_or_no(text); }},
+    {"max-processes", "N", "0; 256 for agents", "Most processes with rows of their own; 0 is no limit.",
+     cap(&Rules::max_processes)},
+    {"max-owners", "N", "0; 512 for agents", "Most owners with rows of their own; 0 is no limit.",
+     cap(&Rules::max_owners)},
+    {"max-syscalls", "N", "0; 8 for agents", "Most syscalls named for one process or owner; 0 is no limit.",
+     cap(&Rules::max_syscalls)},
+    {"bpf", "trace|poll|off", "the most that works", "`trace`: hooks and iterators. `poll`: iterators alone, with no cost on any syscall. `off`: files alone.",
+     [](Options& o, Text text) {
+       o.bpf = choose<BpfMode>(text, {{"trace", BpfMode::Trace}, {"poll", BpfMode::Poll}, {"off", BpfMode::Off}});
+     }},
+    {"runqueue-histogram", "", "off", "Attach the scheduler hooks, for wait percentiles.",
+     [](Options& o, Text text) { o.runqueue_histogram = yes_or_no(text); }},
+    {"requests", "on|off", "on", "Count the requests and accept queues of TCP servers.",
+     [](Options& o, Text text) { o.requests = yes_or_no(text); }},
+    {"sends-per-request", "X", "2.06", "Divisor of `request_rate_estimate`.",
+     threshold(&Rules::sends_per_request, 0.001, 1e6)},
+    {"host-root", "DIR", "`/`", "Read `proc`, `sys`, `dev`, `etc`, `run` and `var` below DIR.",
+     [](Options& o, Text text) { o.host_root = path(text); }},
+    {"frameworks", "FILE", "", "More clues for the `framework` label.",
+     [](Options& o, Text text) { o.frameworks_path = path(text); }},
+    {"release-file", "PATH", "`/run/gputally.release`", "While this file exists, below the host root, the NVIDIA driver is let go.",
+     [](Options& o, Text text) { o.release_file = path(text); }},
+    {"replay", "FILE", "", "Report what `gputally record` wrote to FILE, and not this host.",
+     [](Options& o, Text text) { o.replay = path(text); }},
+    {"onset-seconds", "S", "5", "How long a GPU ioctl keeps `workload` at `gpu-onset`.",
+     threshold(&Rules::onset_seconds, 0, 86400)},
+    {"active-percent", "X", "1", "The least utilization that is `active`.",
+     threshold(&Rules::active_percent, 0, 100)},
+    {"pressure-percent", "X", "10", "The `cpu_pressure_avg10` above which an owner is `cpu_pressured`.",
+     threshold(&Rules::pressure_percent, 0, 100)},
+    {"throttled-fraction", "X", "0.2", "The `cpu_throttled_fraction` above which it is.",
+     threshold(&Rules::throttled_fraction, 0, 10000)},
+    {"starved-percent", "X", "50", "The utilization below which an owner can be `cpu_starved`.",
+     threshold(&Rules::starved_percent, 0, 100)},
+    {"starved-runqueue", "X", "0.5", "The `runqueue_s` above which it is.",
+     threshold(&Rules::starved_runqueue, 0, 10000)},
+  };
+  // clang-format on
+  return kTable;
+}
+
+}  // namespace gputally

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+
+#include "core/engine/engine.hpp"
+#include "core/recording/player.hpp"
+#include "plugins/common/options/options.hpp"
+
+namespace gputally {
+
+/// Where a frontend's reports come from: an engine with this platform's sources, or a recording.
+/// Either is primed, so that the first report has rates.
+class Collector {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Throws std::invalid_argument if an option does not fit the host.
+  Collector(const Options& options, Log log, InputSink input_sink = {});
+
+  /// A report now, or as soon as there has been time enough for rates to mean something. Absent
+  /// once a recording has ended.
+  std::optional<Report> poll();
+
+  /// When the next report of a program that keeps its own time is due. Turns that were missed, as
+  /// under SIGSTOP, are skipped.
+  Clock::time_point next_turn();
+
+ private:
+  std::optional<Engine> engine_;
+  std::optional<Player> player_;
+  std::optional<Report> first_;  ///< Of the recording.
+  Clock::duration interval_;
+  Clock::time_point last_poll_;
+  Clock::time_point turn_;
+};
+
+}  // namespace gputally
