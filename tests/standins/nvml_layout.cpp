@@ -4,7 +4,9 @@
 
 #include <nvml.h>
 
+#include <climits>
 #include <cstddef>
+#include <type_traits>
 
 #include "core/gpu/nvml/api.hpp"
 
@@ -14,12 +16,17 @@ using namespace gputally::nvml;
 #define FIELD(ours, field, theirs, their_field)                           \
   static_assert(offsetof(ours, field) == offsetof(theirs, their_field) && \
                 sizeof(ours::field) == sizeof(theirs::their_field))
+#define POINTER(ours, field, theirs, their_field)                         \
+  static_assert(offsetof(ours, field) == offsetof(theirs, their_field) && \
+                std::is_pointer_v<decltype(ours::field)> &&               \
+                std::is_pointer_v<decltype(theirs::their_field)>)
 #define VALUE(ours, theirs) \
   static_assert(static_cast<std::uint64_t>(ours) == static_cast<std::uint64_t>(theirs))
 
 SIZE(Code, nvmlReturn_t);
 SIZE(Device, nvmlDevice_t);
 SIZE(EventSet, nvmlEventSet_t);
+SIZE(GpmSample, nvmlGpmSample_t);
 SIZE(int, nvmlClockType_t);
 
 SIZE(PciInfo, nvmlPciInfo_t);
@@ -69,6 +76,128 @@ FIELD(ProcessSample, memory, nvmlProcessUtilizationSample_t, memUtil);
 FIELD(ProcessSample, encoder, nvmlProcessUtilizationSample_t, encUtil);
 FIELD(ProcessSample, decoder, nvmlProcessUtilizationSample_t, decUtil);
 
+SIZE(ProcessInfoV2, nvmlProcessInfo_v2_t);
+FIELD(ProcessInfoV2, pid, nvmlProcessInfo_v2_t, pid);
+FIELD(ProcessInfoV2, used_memory, nvmlProcessInfo_v2_t, usedGpuMemory);
+FIELD(ProcessInfoV2, gpu_instance, nvmlProcessInfo_v2_t, gpuInstanceId);
+FIELD(ProcessInfoV2, compute_instance, nvmlProcessInfo_v2_t, computeInstanceId);
+
+SIZE(ProcessUse, nvmlProcessUtilizationInfo_v1_t);
+FIELD(ProcessUse, microseconds, nvmlProcessUtilizationInfo_v1_t, timeStamp);
+FIELD(ProcessUse, pid, nvmlProcessUtilizationInfo_v1_t, pid);
+FIELD(ProcessUse, sm, nvmlProcessUtilizationInfo_v1_t, smUtil);
+FIELD(ProcessUse, memory, nvmlProcessUtilizationInfo_v1_t, memUtil);
+FIELD(ProcessUse, encoder, nvmlProcessUtilizationInfo_v1_t, encUtil);
+FIELD(ProcessUse, decoder, nvmlProcessUtilizationInfo_v1_t, decUtil);
+FIELD(ProcessUse, jpeg, nvmlProcessUtilizationInfo_v1_t, jpgUtil);
+FIELD(ProcessUse, ofa, nvmlProcessUtilizationInfo_v1_t, ofaUtil);
+
+SIZE(ProcessUseRequest, nvmlProcessesUtilizationInfo_v1_t);
+FIELD(ProcessUseRequest, version, nvmlProcessesUtilizationInfo_v1_t, version);
+FIELD(ProcessUseRequest, count, nvmlProcessesUtilizationInfo_v1_t, processSamplesCount);
+FIELD(ProcessUseRequest, since, nvmlProcessesUtilizationInfo_v1_t, lastSeenTimeStamp);
+POINTER(ProcessUseRequest, records, nvmlProcessesUtilizationInfo_v1_t, procUtilArray);
+VALUE(kProcessUseVersion, nvmlProcessesUtilizationInfo_v1);
+
+SIZE(Value, nvmlValue_t);
+VALUE(alignof(Value), alignof(nvmlValue_t));
+SIZE(ValueType, nvmlValueType_t);
+VALUE(ValueType::Double, NVML_VALUE_TYPE_DOUBLE);
+VALUE(ValueType::Unsigned, NVML_VALUE_TYPE_UNSIGNED_INT);
+VALUE(ValueType::UnsignedLong, NVML_VALUE_TYPE_UNSIGNED_LONG);
+VALUE(ValueType::UnsignedLongLong, NVML_VALUE_TYPE_UNSIGNED_LONG_LONG);
+VALUE(ValueType::LongLong, NVML_VALUE_TYPE_SIGNED_LONG_LONG);
+VALUE(ValueType::Int, NVML_VALUE_TYPE_SIGNED_INT);
+VALUE(ValueType::UnsignedShort, NVML_VALUE_TYPE_UNSIGNED_SHORT);
+
+SIZE(Sample, nvmlSample_t);
+FIELD(Sample, microseconds, nvmlSample_t, timeStamp);
+FIELD(Sample, value, nvmlSample_t, sampleValue);
+SIZE(SamplingType, nvmlSamplingType_t);
+VALUE(SamplingType::Gpu, NVML_GPU_UTILIZATION_SAMPLES);
+VALUE(SamplingType::Memory, NVML_MEMORY_UTILIZATION_SAMPLES);
+VALUE(SamplingType::Encoder, NVML_ENC_UTILIZATION_SAMPLES);
+VALUE(SamplingType::Decoder, NVML_DEC_UTILIZATION_SAMPLES);
+VALUE(SamplingType::Jpeg, NVML_JPG_UTILIZATION_SAMPLES);
+VALUE(SamplingType::Ofa, NVML_OFA_UTILIZATION_SAMPLES);
+
+SIZE(FieldValue, nvmlFieldValue_t);
+FIELD(FieldValue, id, nvmlFieldValue_t, fieldId);
+FIELD(FieldValue, scope, nvmlFieldValue_t, scopeId);
+FIELD(FieldValue, unix_microseconds, nvmlFieldValue_t, timestamp);
+FIELD(FieldValue, latency_microseconds, nvmlFieldValue_t, latencyUsec);
+FIELD(FieldValue, type, nvmlFieldValue_t, valueType);
+FIELD(FieldValue, code, nvmlFieldValue_t, nvmlReturn);
+FIELD(FieldValue, value, nvmlFieldValue_t, value);
+VALUE(FieldId::LinkSentKib, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX);
+VALUE(FieldId::LinkReceivedKib, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX);
+VALUE(FieldId::RemappedCorrectable, NVML_FI_DEV_REMAPPED_COR);
+VALUE(FieldId::RemappedUncorrectable, NVML_FI_DEV_REMAPPED_UNC);
+VALUE(FieldId::RemapPending, NVML_FI_DEV_REMAPPED_PENDING);
+VALUE(FieldId::RemapFailed, NVML_FI_DEV_REMAPPED_FAILURE);
+VALUE(FieldId::PcieSentBytes, NVML_FI_DEV_PCIE_COUNT_TX_BYTES);
+VALUE(FieldId::PcieReceivedBytes, NVML_FI_DEV_PCIE_COUNT_RX_BYTES);
+VALUE(FieldId::RecoveryAction, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+SIZE(RecoveryAction, nvmlDeviceGpuRecoveryAction_t);
+VALUE(RecoveryAction::None, NVML_GPU_RECOVERY_ACTION_NONE);
+VALUE(RecoveryAction::ResetGpu, NVML_GPU_RECOVERY_ACTION_GPU_RESET);
+VALUE(RecoveryAction::RebootNode, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT);
+VALUE(RecoveryAction::DrainPeerTraffic, NVML_GPU_RECOVERY_ACTION_DRAIN_P2P);
+VALUE(RecoveryAction::DrainAndReset, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET);
+// The header gives these two in its prose alone.
+VALUE(kAllLinks, UINT_MAX);
+VALUE(kNoInstance, 0xFFFFFFFF);
+
+SIZE(GpmSupport, nvmlGpmSupport_t);
+FIELD(GpmSupport, version, nvmlGpmSupport_t, version);
+FIELD(GpmSupport, supported, nvmlGpmSupport_t, isSupportedDevice);
+VALUE(kGpmVersion, NVML_GPM_SUPPORT_VERSION);
+
+SIZE(GpmMetric, nvmlGpmMetric_t);
+FIELD(GpmMetric, id, nvmlGpmMetric_t, metricId);
+FIELD(GpmMetric, code, nvmlGpmMetric_t, nvmlReturn);
+FIELD(GpmMetric, value, nvmlGpmMetric_t, value);
+FIELD(GpmMetric, names, nvmlGpmMetric_t, metricInfo);
+SIZE(GpmMetricId, nvmlGpmMetricId_t);
+VALUE(GpmMetricId::Graphics, NVML_GPM_METRIC_GRAPHICS_UTIL);
+VALUE(GpmMetricId::Sm, NVML_GPM_METRIC_SM_UTIL);
+VALUE(GpmMetricId::Tensor, NVML_GPM_METRIC_ANY_TENSOR_UTIL);
+VALUE(GpmMetricId::Dram, NVML_GPM_METRIC_DRAM_BW_UTIL);
+VALUE(GpmMetricId::PcieSent, NVML_GPM_METRIC_PCIE_TX_PER_SEC);
+VALUE(GpmMetricId::PcieReceived, NVML_GPM_METRIC_PCIE_RX_PER_SEC);
+VALUE(GpmMetricId::FirstDecoder, NVML_GPM_METRIC_NVDEC_0_UTIL);
+VALUE(GpmMetricId::FirstJpeg, NVML_GPM_METRIC_NVJPG_0_UTIL);
+VALUE(GpmMetricId::FirstOfa, NVML_GPM_METRIC_NVOFA_0_UTIL);
+VALUE(GpmMetricId::LinkReceived, NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC);
+VALUE(GpmMetricId::LinkSent, NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC);
+VALUE(kGpmDecoders, NVML_GPM_METRIC_NVDEC_7_UTIL - NVML_GPM_METRIC_NVDEC_0_UTIL + 1);
+VALUE(kGpmJpegs, NVML_GPM_METRIC_NVJPG_7_UTIL - NVML_GPM_METRIC_NVJPG_0_UTIL + 1);
+VALUE(kGpmOfas, NVML_GPM_METRIC_NVOFA_1_UTIL - NVML_GPM_METRIC_NVOFA_0_UTIL + 1);
+
+FIELD(GpmRequest, version, nvmlGpmMetricsGet_t, version);
+FIELD(GpmRequest, count, nvmlGpmMetricsGet_t, numMetrics);
+POINTER(GpmRequest, earlier, nvmlGpmMetricsGet_t, sample1);
+POINTER(GpmRequest, later, nvmlGpmMetricsGet_t, sample2);
+VALUE(offsetof(GpmRequest, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
+static_assert(sizeof(GpmRequest) >= sizeof(nvmlGpmMetricsGet_t));
+VALUE(kGpmVersion, NVML_GPM_METRICS_GET_VERSION);
+
+SIZE(Attributes, nvmlDeviceAttributes_t);
+FIELD(Attributes, multiprocessors, nvmlDeviceAttributes_t, multiprocessorCount);
+FIELD(Attributes, copy_engines, nvmlDeviceAttributes_t, sharedCopyEngineCount);
+FIELD(Attributes, decoders, nvmlDeviceAttributes_t, sharedDecoderCount);
+FIELD(Attributes, encoders, nvmlDeviceAttributes_t, sharedEncoderCount);
+FIELD(Attributes, jpegs, nvmlDeviceAttributes_t, sharedJpegCount);
+FIELD(Attributes, ofas, nvmlDeviceAttributes_t, sharedOfaCount);
+FIELD(Attributes, gpu_slices, nvmlDeviceAttributes_t, gpuInstanceSliceCount);
+FIELD(Attributes, compute_slices, nvmlDeviceAttributes_t, computeInstanceSliceCount);
+FIELD(Attributes, memory_mib, nvmlDeviceAttributes_t, memorySizeMB);
+
+SIZE(DriverModel, nvmlDriverModel_t);
+VALUE(DriverModel::Wddm, NVML_DRIVER_WDDM);
+VALUE(DriverModel::Tcc, NVML_DRIVER_WDM);
+VALUE(DriverModel::Mcdm, NVML_DRIVER_MCDM);
+
 SIZE(Event, nvmlEventData_t);
 FIELD(Event, device, nvmlEventData_t, device);
 FIELD(Event, type, nvmlEventData_t, eventType);
@@ -78,6 +207,7 @@ FIELD(Event, compute_instance, nvmlEventData_t, computeInstanceId);
 
 VALUE(Code::Success, NVML_SUCCESS);
 VALUE(Code::Uninitialized, NVML_ERROR_UNINITIALIZED);
+VALUE(Code::InvalidArgument, NVML_ERROR_INVALID_ARGUMENT);
 VALUE(Code::NotSupported, NVML_ERROR_NOT_SUPPORTED);
 VALUE(Code::NoPermission, NVML_ERROR_NO_PERMISSION);
 VALUE(Code::NotFound, NVML_ERROR_NOT_FOUND);
@@ -89,6 +219,7 @@ VALUE(Code::GpuIsLost, NVML_ERROR_GPU_IS_LOST);
 VALUE(Code::ResetRequired, NVML_ERROR_RESET_REQUIRED);
 VALUE(Code::OperatingSystem, NVML_ERROR_OPERATING_SYSTEM);
 VALUE(Code::VersionMismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+VALUE(Code::ArgumentVersionMismatch, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
 VALUE(Code::Unknown, NVML_ERROR_UNKNOWN);
 
 VALUE(kTextSize, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
