@@ -40,11 +40,12 @@ static __always_inline __u64 socket_inode_of(const struct file* file) {
 static __always_inline const struct sock* tcp_of(const struct file* file) {
   const struct socket* socket = BPF_CORE_READ(file, private_data);
   const struct sock* sock = BPF_CORE_READ(socket, sk);
-  const __u16 protocol = BPF_CORE_READ(sock, sk_protocol);
+  // The protocol and the type are bit fields on RHEL 8, as they were before Linux 5.6.
+  const __u16 protocol = BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol);
   if (protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP) return 0;
   const __u16 family = BPF_CORE_READ(sock, __sk_common.skc_family);
-  if ((family != AF_INET && family != AF_INET6) || BPF_CORE_READ(sock, sk_type) != SOCK_STREAM)
-    return 0;
+  if (family != AF_INET && family != AF_INET6) return 0;
+  if (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_type) != SOCK_STREAM) return 0;
   if (protocol == IPPROTO_TCP) return sock;
   const struct mptcp_sock* multipath = (void*)sock;
   return bpf_core_field_exists(multipath->first) ? BPF_CORE_READ(multipath, first) : 0;

@@ -135,6 +135,7 @@ struct percpu_counter {
 };
 struct mm_struct {
   unsigned long exec_vm;
+  unsigned long start_stack;
   struct percpu_counter rss_stat[4];
 };
 struct mm_rss_stat {
@@ -189,6 +190,9 @@ struct task_struct {
   __u64 self_exec_id;
   struct task_io_accounting ioac;
   struct css_set* cgroups;
+};
+struct task_struct___before_5_5 {
+  __u64 real_start_time;
 };
 struct task_struct___before_5_14 {
   long state;

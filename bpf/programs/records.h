@@ -5,8 +5,21 @@
 
 #include "state.h"
 
+// RHEL 8 has iterators, but may have this field under the name that it had before Linux 5.5.
+static __always_inline __u64 start_of(struct task_struct* task) {
+  if (bpf_core_field_exists(task->start_boottime)) return task->start_boottime;
+  return ((struct task_struct___before_5_5*)task)->real_start_time;
+}
+
+// A number that changes with each exec. RHEL 8 has moved the count of execs out of task_struct, so
+// there the stack's random address serves, as it does when /proc is read.
+static __always_inline __u64 image_of(struct task_struct* task) {
+  if (bpf_core_field_exists(task->self_exec_id)) return task->self_exec_id;
+  return task->mm->start_stack;
+}
+
 static __always_inline struct gt_header header_of(struct task_struct* task, __u32 pid) {
-  return (struct gt_header){.pid = pid, .start = task->group_leader->start_boottime};
+  return (struct gt_header){.pid = pid, .start = start_of(task->group_leader)};
 }
 
 static __always_inline struct gt_header typed(const struct gt_header* header, __u16 type,
@@ -16,7 +29,7 @@ static __always_inline struct gt_header typed(const struct gt_header* header, __
 
 // A thread's ID changes when it execs, but its task_struct stays where it is.
 static __always_inline struct gt_thread_id thread_id_of(struct task_struct* task) {
-  return (struct gt_thread_id){.id = (__u64)task, .start = task->start_boottime};
+  return (struct gt_thread_id){.id = (__u64)task, .start = start_of(task)};
 }
 
 static __noinline void send_thread(struct seq_file* seq, struct task_struct* task,
@@ -73,7 +86,7 @@ static __noinline void send_process(struct seq_file* seq, struct task_struct* ta
   struct mm_struct* mm = task->mm;
   record.header = typed(header, GT_PROCESS, sizeof record);
   record.cgroups = cgroups;
-  record.image = task->self_exec_id;
+  record.image = image_of(task);
   record.code_pages = mm->exec_vm;
   record.rss_pages = mm ? rss_pages_of(mm) : -1;
   record.host_pid = task->tgid;
