@@ -1,6 +1,15 @@
 # The stand-ins for GPU drivers' libraries.
-add_library(nvml_standin OBJECT standins/nvml.cpp)
-target_link_libraries(nvml_standin PRIVATE gputally_nvml nlohmann_json::nlohmann_json)
+if(WIN32)
+  set(library_path library_path_windows.cpp)
+else()
+  set(library_path library_path_posix.cpp)
+endif()
+set(sources counter_calls.cpp device_calls.cpp files.cpp gate.cpp ${library_path} scenario.cpp
+            use_calls.cpp)
+list(TRANSFORM sources PREPEND standins/nvml/)
+add_library(nvml_standin OBJECT ${sources})
+target_include_directories(nvml_standin PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(nvml_standin PRIVATE nlohmann_json::nlohmann_json)
 set_target_properties(nvml_standin PROPERTIES CXX_VISIBILITY_PRESET default)
 gputally_test_target(nvml_standin)
 
@@ -19,7 +28,8 @@ endif()
 foreach(age current old)
   add_library(nvml_${age} MODULE $<TARGET_OBJECTS:nvml_standin>)
   target_link_options(nvml_${age} PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standins/nvml-${age}.map)
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standins/nvml/${age}.map)
+  target_link_libraries(nvml_${age} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(nvml_${age} PROPERTIES
     OUTPUT_NAME nvidia-ml SUFFIX .so.1
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml-${age})
@@ -27,4 +37,4 @@ endforeach()
 
 # Never built: a test compiles it against NVIDIA's header. This gives the lint its flags.
 add_library(nvml_layout OBJECT EXCLUDE_FROM_ALL standins/nvml_layout.cpp)
-target_link_libraries(nvml_layout PRIVATE gputally_nvml)
+target_include_directories(nvml_layout PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+// The scenario's file, and the logs beside it.
+
+namespace gputally::standin {
+
+/// NVML_SCENARIO, else the `nvml.json` above the library's folder or in it, with links followed.
+const std::string& scenario_path();
+
+/// Empty if the file cannot be read.
+std::string read_file(const std::string& path);
+
+/// Adds a line to the file whose name is the scenario's with `suffix`, if that can be written.
+void append_line(const char* suffix, const std::string& line);
+
+/// The path from which this library was loaded.
+std::string library_path();
+
+}  // namespace gputally::standin
