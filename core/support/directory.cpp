@@ -22,8 +22,32 @@ constexpr int kReadFlags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 Descriptor open_resolving(const Descriptor& directory, const std::string& path, int flags,
                           std::uint64_t resolve) {
   open_how how{.flags = static_cast<std::uint64_t>(flags), .resolve = resolve};
-  return Descriptor(
-      static_cast<int>(::syscall(SYS_openat2, directory.get(), path.c_str(), &how, sizeof how)));
+  // The kernel gives up on a `..` if anything on the host was renamed or mounted meanwhile.
+  constexpr int kAttempts = 16;
+  long fd = -1;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    fd = ::syscall(SYS_openat2, directory.get(), path.c_str(), &how, sizeof how);
+    if (fd >= 0 || errno != EAGAIN) break;
+  }
+  return Descriptor(static_cast<int>(fd));
+}
+
+bool is_on(const Descriptor& file, long file_system) {
+  struct statfs found {};
+  return ::fstatfs(file.get(), &found) == 0 && found.f_type == file_system;
+}
+
+Result<FileStatus> status_at(const Descriptor& directory, const char* path, int flags) {
+  struct statx found {};
+  if (::statx(directory.get(), path, flags | AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+              STATX_TYPE | STATX_INO, &found) != 0) {
+    return Errno{errno};
+  }
+  FileStatus status{
+      .major = found.stx_rdev_major, .minor = found.stx_rdev_minor, .inode = found.stx_ino};
+  if (S_ISCHR(found.stx_mode)) status.type = FileStatus::Type::CharacterDevice;
+  if (S_ISSOCK(found.stx_mode)) status.type = FileStatus::Type::Socket;
+  return status;
 }
 
 Result<std::string> read_all(const Descriptor& file, std::size_t limit, bool short_read_is_end) {
@@ -45,11 +69,28 @@ Result<std::string> read_all(const Descriptor& file, std::size_t limit, bool sho
 Result<Directory> Directory::open(const std::string& path) {
   Descriptor fd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!fd) return Errno{errno};
-  return Directory(std::move(fd));
+  Directory directory(std::move(fd));
+  if (path == kMountedHostRoot) {
+    const auto plainly = [&](const char* name) {
+      return open_resolving(directory.fd_, name, O_PATH | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
+    };
+    directory.confined_ = static_cast<bool>(plainly("."));
+    directory.has_procfs_ = is_on(plainly("proc"), PROC_SUPER_MAGIC);
+  }
+  return directory;
+}
+
+bool Directory::confines(const std::string& path) const {
+  return confined_ && !(has_procfs_ && path.starts_with("proc/") && !contains(path, ".."));
 }
 
 Result<Descriptor> Directory::open_at(const std::string& path, int flags) const {
   flags |= O_CLOEXEC;
+  if (confines(path)) {
+    Descriptor fd = open_resolving(fd_, path, flags, RESOLVE_IN_ROOT);
+    if (fd) return fd;
+    return Errno{errno};
+  }
   Descriptor fd(::openat(fd_.get(), path.c_str(), flags));
   if (fd) return fd;
   const Errno error{errno};
@@ -65,7 +106,10 @@ Result<Descriptor> Directory::open_at(const std::string& path, int flags) const 
 Result<Directory> Directory::below(const std::string& path) const {
   auto fd = open_at(path, O_PATH | O_DIRECTORY);
   if (!fd) return fd.error();
-  return Directory(std::move(*fd));
+  Directory directory(std::move(*fd));
+  // The links in /proc and /sys are the kernel's own, and may lead to a folder beside this one.
+  directory.confined_ = confined_ && !directory.is_procfs() && !is_on(directory.fd_, SYSFS_MAGIC);
+  return directory;
 }
 
 Result<Descriptor> Directory::open_file(const std::string& path) const {
@@ -79,7 +123,8 @@ Result<std::string> Directory::read(const std::string& path, std::size_t limit) 
 
 Result<std::string> Directory::read_without_links(const std::string& path,
                                                   std::size_t limit) const {
-  const Descriptor file = open_resolving(fd_, path, kReadFlags, RESOLVE_NO_SYMLINKS);
+  const Descriptor file = open_resolving(fd_, path, kReadFlags,
+                                         RESOLVE_NO_SYMLINKS | (confined_ ? RESOLVE_IN_ROOT : 0));
   return file ? read_all(file, limit, false) : Errno{errno};
 }
 
@@ -97,7 +142,15 @@ Result<std::int64_t> Directory::read_number(const std::string& path) const {
 
 Result<std::string> Directory::read_link(const std::string& path) const {
   std::array<char, PATH_MAX> target;
-  const ssize_t size = ::readlinkat(fd_.get(), path.c_str(), target.data(), target.size());
+  ssize_t size = 0;
+  if (confines(path)) {
+    const auto link = open_at(path, O_PATH | O_NOFOLLOW);
+    if (!link) return link.error();
+    size = ::readlinkat(link->get(), "", target.data(), target.size());
+    if (size < 0) return Errno{EINVAL};  // It is there, and is no link.
+  } else {
+    size = ::readlinkat(fd_.get(), path.c_str(), target.data(), target.size());
+  }
   if (size < 0) return Errno{errno};
   return std::string(target.data(), static_cast<std::size_t>(size));
 }
@@ -108,7 +161,8 @@ Result<std::vector<std::string>> Directory::list(const std::string& path) const 
   std::vector<std::string> names;
   alignas(dirent64) std::array<char, 32768> buffer;
   while (true) {
-    const ssize_t size = ::getdents64(fd->get(), buffer.data(), buffer.size());
+    // glibc has no wrapper for this before 2.30.
+    const ssize_t size = ::syscall(SYS_getdents64, fd->get(), buffer.data(), buffer.size());
     if (size < 0) return Errno{errno};
     if (size == 0) return names;
     for (ssize_t offset = 0; offset < size;) {
@@ -131,16 +185,9 @@ Result<std::vector<std::uint32_t>> Directory::list_numbers(const std::string& pa
 }
 
 Result<FileStatus> Directory::status(const std::string& path) const {
-  struct statx found {};
-  if (::statx(fd_.get(), path.c_str(), AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_INO,
-              &found) != 0) {
-    return Errno{errno};
-  }
-  FileStatus status{
-      .major = found.stx_rdev_major, .minor = found.stx_rdev_minor, .inode = found.stx_ino};
-  if (S_ISCHR(found.stx_mode)) status.type = FileStatus::Type::CharacterDevice;
-  if (S_ISSOCK(found.stx_mode)) status.type = FileStatus::Type::Socket;
-  return status;
+  if (!confines(path)) return status_at(fd_, path.c_str(), 0);
+  const auto file = open_at(path, O_PATH);
+  return file ? status_at(*file, "", AT_EMPTY_PATH) : file.error();
 }
 
 bool Directory::exists_for_caller(const std::string& path) const {
@@ -148,8 +195,7 @@ bool Directory::exists_for_caller(const std::string& path) const {
 }
 
 bool Directory::is_procfs() const {
-  struct statfs found {};
-  return ::fstatfs(fd_.get(), &found) == 0 && found.f_type == PROC_SUPER_MAGIC;
+  return is_on(fd_, PROC_SUPER_MAGIC);
 }
 
 }  // namespace gputally

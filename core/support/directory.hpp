@@ -13,6 +13,10 @@ namespace gputally {
 constexpr std::size_t kSmallFile = std::size_t{1} << 20U;
 constexpr std::size_t kLargeFile = std::size_t{64} << 20U;
 
+/// Where containers are given their host's files. It is the one host root that a program's file
+/// capabilities serve, so no link may lead out of it.
+constexpr const char* kMountedHostRoot = "/host";
+
 struct FileStatus {
   enum class Type { Other, CharacterDevice, Socket };
   Type type = Type::Other;
@@ -24,6 +28,7 @@ struct FileStatus {
 /// An open directory, and the reading of what lies below it. Paths are relative.
 class Directory {
  public:
+  /// `kMountedHostRoot` is opened confined, on a kernel that has openat2.
   static Result<Directory> open(const std::string& path);
 
   [[nodiscard]] Result<Directory> below(const std::string& path) const;
@@ -46,12 +51,18 @@ class Directory {
   /// As the user who started the program sees it, whatever capabilities its file has brought.
   [[nodiscard]] bool exists_for_caller(const std::string& path) const;
   [[nodiscard]] bool is_procfs() const;
+  /// Whether links and `..` are resolved as if this directory were the root. Only the kernel's own
+  /// links in /proc, such as a process's descriptors, lead elsewhere.
+  [[nodiscard]] bool is_confined() const { return confined_; }
 
  private:
   explicit Directory(Descriptor fd) : fd_(std::move(fd)) {}
+  [[nodiscard]] bool confines(const std::string& path) const;
   [[nodiscard]] Result<Descriptor> open_at(const std::string& path, int flags) const;
 
   Descriptor fd_;
+  bool confined_ = false;
+  bool has_procfs_ = false;  ///< The kernel's /proc is mounted at `proc` in a confined directory.
 };
 
 }  // namespace gputally
