@@ -2,7 +2,8 @@ if(WIN32)
   set(doctor_files doctor_windows.cpp)
   set(system_sources gputally_windows)
 else()
-  set(doctor_files agents_linux.cpp grants_linux.cpp remedies_linux.cpp)
+  set(doctor_files agent_processes_linux.cpp agents_linux.cpp grants_linux.cpp remedies_linux.cpp
+                   units_linux.cpp)
   set(system_sources gputally_bpf)
 endif()
 
@@ -24,7 +25,7 @@ if(GPUTALLY_CLI)
   gputally_library(gputally_cli plugins/cli
     SOURCES doctor.cpp grid.cpp json_lines.cpp metrics_page.cpp screen.cpp table.cpp ${doctor_files}
     USES gputally_telegraf)
-  target_link_libraries(gputally_cli PRIVATE ${system_sources})
+  target_link_libraries(gputally_cli PRIVATE ${system_sources} nlohmann_json::nlohmann_json)
   add_executable(gputally cli/main.cpp)
   target_link_libraries(gputally PRIVATE gputally_cli)
   gputally_warnings(gputally)

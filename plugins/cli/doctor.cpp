@@ -1,5 +1,6 @@
 #include "plugins/cli/doctor.hpp"
 
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/support/text.hpp"
@@ -11,7 +12,6 @@ namespace {
 
 constexpr std::size_t kSubjectWidth = 12;
 constexpr std::size_t kIndent = 6;
-constexpr std::size_t kLargestConfigMib = 16;
 
 std::string counted(std::size_t count, const std::string& noun) {
   return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
@@ -32,7 +32,7 @@ std::string section(std::string_view title, const std::vector<Finding>& findings
   for (const Finding& finding : findings) {
     const Tone tone = finding.state == "ok" ? Tone::Good : Tone::Plain;
     out += "  " + finding.subject + std::string(kSubjectWidth - finding.subject.size(), ' ');
-    out += paint(finding.state, finding.faults.empty() ? tone : Tone::Bad, screen) + '\n';
+    out += paint(finding.state, finding.healthy() ? tone : Tone::Bad, screen) + '\n';
     out += indented(finding.remark, screen);
     for (const Fault& fault : finding.faults) {
       out += indented(fault.why, screen);
@@ -47,17 +47,57 @@ std::string section(std::string_view title, const std::vector<Finding>& findings
   return out;
 }
 
+using Json = nlohmann::ordered_json;
+
+Json findings_as_json(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    Json problems = Json::array();
+    for (const Fault& fault : finding.faults) {
+      problems.push_back({{"why", fault.why}, {"commands", fault.commands}});
+    }
+    list.push_back({{"name", finding.subject},
+                    {"state", finding.state},
+                    {"healthy", finding.healthy()},
+                    {"remark", finding.remark},
+                    {"problems", problems}});
+  }
+  return list;
+}
+
+std::vector<Finding> judge_agents(std::vector<Finding> found,
+                                  const std::vector<std::string>& required) {
+  if (required.empty()) {
+    for (Finding& finding : found) {
+      if (finding.in_use) continue;
+      finding.state = "not in use";
+      finding.remark = "That is no fault. To use it for gputally:";
+    }
+    return found;
+  }
+  std::vector<Finding> judged;
+  for (const std::string& agent : std::set(required.begin(), required.end())) {
+    const auto known = std::ranges::find(found, agent, &Finding::subject);
+    Finding& finding =
+        judged.emplace_back(known != found.end() ? *known : Finding{agent, "not installed"});
+    finding.in_use = true;
+    if (finding.state == "not installed") finding.faults.push_back({"--agent requires it"});
+  }
+  return judged;
+}
+
 }  // namespace
 
 bool Diagnosis::healthy() const {
-  const auto sound = [](const Finding& finding) { return finding.faults.empty(); };
-  return std::ranges::all_of(sources, sound) && std::ranges::all_of(agents, sound);
+  return std::ranges::all_of(sources, &Finding::healthy) &&
+         std::ranges::all_of(agents, &Finding::healthy);
 }
 
-Diagnosis diagnose(const Report& report, const Options& options) {
-  Diagnosis diagnosis{.agents = examine_agents(options)};
-  diagnosis.seen = "It sees " + counted(of_kind(report, Kind::Device).size(), "GPU") + " and " +
-                   counted(of_kind(report, Kind::Owner).size(), "owner") + '.';
+Diagnosis diagnose(const Report& report, const Options& options,
+                   const std::vector<std::string>& required_agents) {
+  Diagnosis diagnosis{.gpus = of_kind(report, Kind::Device).size(),
+                      .owners = of_kind(report, Kind::Owner).size(),
+                      .agents = judge_agents(examine_agents(options), required_agents)};
   for (const Row* row : of_kind(report, Kind::Source)) {
     const Status status = status_of(*row);
     const std::string_view word = catalogue::kStatuses.at(static_cast<std::size_t>(status));
@@ -77,8 +117,27 @@ Diagnosis diagnose(const Report& report, const Options& options) {
 std::string to_text(const Diagnosis& diagnosis, Screen screen) {
   return section("Sources", diagnosis.sources, screen) + '\n' +
          section("Agents", diagnosis.agents, screen) + '\n' +
-         wrap(diagnosis.seen + (diagnosis.healthy() ? " Nothing needs mending." : ""),
+         wrap("It sees " + counted(diagnosis.gpus, "GPU") + " and " +
+                  counted(diagnosis.owners, "owner") +
+                  (diagnosis.healthy() ? ". Nothing needs mending." : "."),
               screen.width);
+}
+
+std::string to_json(const Diagnosis& diagnosis) {
+  const Json whole{{"healthy", diagnosis.healthy()},
+                   {"gpus", diagnosis.gpus},
+                   {"owners", diagnosis.owners},
+                   {"sources", findings_as_json(diagnosis.sources)},
+                   {"agents", findings_as_json(diagnosis.agents)}};
+  // A path in an agent's configuration need not be UTF-8.
+  return whole.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::vector<std::string> settings_in(std::string_view text) {
+  std::vector<std::string> settings;
+  for (std::string_view line : split(text, '\n'))
+    settings.emplace_back(trim(take_until(line, '#')));
+  return settings;
 }
 
 std::vector<std::string> read_settings(const std::vector<std::filesystem::path>& places,
@@ -88,8 +147,7 @@ std::vector<std::string> read_settings(const std::vector<std::filesystem::path>&
     try {
       const std::string text =
           read_text_file(file.string(), "cannot tell what is set", kLargestConfigMib);
-      for (std::string_view line : split(text, '\n'))
-        settings.emplace_back(trim(take_until(line, '#')));
+      std::ranges::move(settings_in(text), std::back_inserter(settings));
     } catch (const std::invalid_argument& error) {
       faults.push_back({error.what() + std::string(". Ask the doctor as an administrator")});
     }

@@ -22,18 +22,32 @@ struct Finding {
   std::string state;
   std::string remark;  ///< Worth knowing, and no fault.
   std::vector<Fault> faults;
+  /// False for an agent that nobody relies on for gputally. Its faults are then only the steps
+  /// that would set it up.
+  bool in_use = true;
+
+  [[nodiscard]] bool healthy() const { return faults.empty() || !in_use; }
 };
 
 struct Diagnosis {
-  std::string seen;
+  std::size_t gpus = 0;
+  std::size_t owners = 0;
   std::vector<Finding> sources;
   std::vector<Finding> agents;
 
   [[nodiscard]] bool healthy() const;
 };
 
-Diagnosis diagnose(const Report& report, const Options& options);
+/// If `required_agents` names any, only those are judged, and each must run gputally.
+Diagnosis diagnose(const Report& report, const Options& options,
+                   const std::vector<std::string>& required_agents);
 std::string to_text(const Diagnosis& diagnosis, Screen screen);
+std::string to_json(const Diagnosis& diagnosis);
+
+constexpr std::size_t kLargestConfigMib = 16;
+
+/// The lines of an agent's configuration, less comments.
+std::vector<std::string> settings_in(std::string_view text);
 
 /// An agent's settings: the lines of these files, and of the `.conf` files in these folders, less
 /// comments. What cannot be read adds a fault.

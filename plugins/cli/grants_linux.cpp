@@ -3,9 +3,46 @@
 #include <endian.h>
 #include <sys/xattr.h>
 
-#include "core/linux/capabilities.hpp"
+#include <array>
+
+#include "core/support/text.hpp"
 
 namespace gputally {
+namespace {
+
+constexpr auto kNames = std::to_array<std::pair<unsigned, std::string_view>>({
+    {CAP_BPF, "CAP_BPF"},
+    {CAP_PERFMON, "CAP_PERFMON"},
+    {CAP_SYS_PTRACE, "CAP_SYS_PTRACE"},
+    {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH"},
+});
+
+}  // namespace
+
+Capabilities lacking_from(Capabilities held) {
+  if ((held & capability(CAP_SYS_ADMIN)) != 0) held |= kTracingCapabilities;
+  if ((held & capability(CAP_DAC_OVERRIDE)) != 0) held |= capability(CAP_DAC_READ_SEARCH);
+  return kNeededCapabilities & ~held;
+}
+
+std::string names_of(Capabilities set) {
+  std::string names;
+  for (const auto& [number, name] : kNames) {
+    if ((set & capability(number)) != 0) names.append(names.empty() ? "" : " ").append(name);
+  }
+  return names;
+}
+
+Capabilities capabilities_named(std::string_view names) {
+  Capabilities set = 0;
+  for (std::string_view word = take_word(names); !word.empty(); word = take_word(names)) {
+    for (const auto& [number, name] : kNames) {
+      if (lower_case(word) == lower_case(name) || parse_number<unsigned>(word) == number)
+        set |= capability(number);
+    }
+  }
+  return set;
+}
 
 std::filesystem::path own_program() {
   std::error_code error;
@@ -23,13 +60,11 @@ std::string shell_word(std::string_view word) {
 }
 
 bool is_granted(const std::filesystem::path& file) {
-  constexpr Capabilities kAll = capability(CAP_BPF) | capability(CAP_PERFMON) |
-                                capability(CAP_SYS_PTRACE) | capability(CAP_DAC_READ_SEARCH);
   vfs_ns_cap_data stored{};
   ::getxattr(file.c_str(), "security.capability", &stored, sizeof stored);
   const Capabilities permitted =
       Capabilities{le32toh(stored.data[1].permitted)} << 32U | le32toh(stored.data[0].permitted);
-  return (permitted & kAll) == kAll;
+  return (permitted & kNeededCapabilities) == kNeededCapabilities;
 }
 
 std::vector<std::string> grant_commands(const std::string& file, const std::string& user) {

@@ -110,14 +110,14 @@ class Command {
     if (!invocation_.count) print_diagnostic("", "recording until you press Ctrl-C");
     print_reports(
         Collector(options_, log_line, [&](ReportInput input) { recorder.add(std::move(input)); }),
-        [&](const Report& report) {
-          return invocation_.prints_recorded_rows ? to_json_lines(report) : "";
-        });
+        [&](const Report& report) { return invocation_.prints_json ? to_json_lines(report) : ""; });
   }
 
   [[nodiscard]] int doctor() const {
-    const Diagnosis diagnosis = diagnose(Collector(options_, log_nothing).poll().value(), options_);
-    std::ignore = print(to_text(diagnosis, screen()));
+    const Diagnosis diagnosis =
+        diagnose(Collector(options_, log_nothing).poll().value(), options_, invocation_.agents);
+    std::ignore =
+        print(invocation_.prints_json ? to_json(diagnosis) : to_text(diagnosis, screen()));
     return diagnosis.healthy() ? 0 : 1;
   }
 

@@ -77,8 +77,10 @@ class Collectd:
             {ours}""",
         )
 
-    def start(self, options, daemonise=False, **more):
-        command = [self.binary, "-C", self.configure(options)] + ([] if daemonise else ["-f"])
+    def start(self, options, daemonise=False, prefix=(), **more):
+        command = [*prefix, self.binary, "-C", self.configure(options)] + (
+            [] if daemonise else ["-f"]
+        )
         self.process = self.processes.start(*command, stdout=subprocess.DEVNULL, **more)
         if daemonise:
             assert self.process.wait(10) == 0
@@ -128,7 +130,7 @@ class Netdata:
         write(folder / "etc/.opt-out-from-anonymous-statistics", "")
         write(folder / "lib/cloud.d/cloud.conf", "[global]\nenabled = no\n")
 
-    def start(self, options, user="root", **more):
+    def start(self, options, user="root", prefix=(), **more):
         """Runs examples/netdata.conf, with `options` added to its command options."""
         folder = self.folder
         off = "proc diskspace cgroups tc idlejitter timex statsd".split()
@@ -155,9 +157,10 @@ class Netdata:
         if user != "root" and not self.plugin.is_symlink():
             subprocess.run([program("setcap"), CAPABILITIES + "=p", self.plugin], check=True)
         # It replaces a socket in /tmp, so it gets a /tmp of its own.
-        script = 'mount -t tmpfs tmpfs /tmp && exec "$0" -D -c "$1"'
+        script = 'mount -t tmpfs tmpfs /tmp && exec "$@"'
         self.process = self.processes.start(
-            *("unshare", "--mount", "sh", "-c", script, self.binary, config),
+            *("unshare", "--mount", "sh", "-c", script, "sh"),
+            *(*prefix, self.binary, "-D", "-c", config),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             **more,

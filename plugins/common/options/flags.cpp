@@ -72,7 +72,15 @@ Invocation parse_command_line(int argc, const char* const* argv) {
       ->transform(CLI::IsMember({"stdin", "none"}, CLI::ignore_case));
   CLI::App* record = app.get_subcommand("record");
   record->add_option("FILE", invocation.recording, "A file that does not exist yet.")->required();
-  record->add_flag("--json", invocation.prints_recorded_rows, "Also print the rows, as json does.");
+  record->add_flag("--json", invocation.prints_json, "Also print the rows, as json does.");
+  CLI::App* doctor = app.get_subcommand("doctor");
+  doctor
+      ->add_option("--agent", invocation.agents,
+                   "Judge this agent alone, and fail unless it runs gputally. May be repeated.")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(CLI::IsMember({"telegraf", "collectd", "netdata"}, CLI::ignore_case));
+  doctor->add_flag("--json", invocation.prints_json, "Print the findings as one JSON object.");
   parse(app, argc, argv, invocation);
 
   for (const CLI::App* command : app.get_subcommands()) invocation.command = command->get_name();

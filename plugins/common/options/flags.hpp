@@ -22,7 +22,8 @@ inline constexpr auto kCommands = std::to_array<CommandInfo>({
     {"top", "[--count N]", "The table, redrawn each interval."},
     {"json", "[--count N]", "One JSON object for each row and line."},
     {"telegraf", "[--signal stdin|none]", "Line protocol, for Telegraf's execd input."},
-    {"doctor", "", "Whether each source and agent works, and the commands that mend it."},
+    {"doctor", "[--agent telegraf|collectd|netdata] [--json]",
+     "Whether each source and agent works, and the commands that mend it."},
     {"record", "FILE [--count N] [--json]", "Write raw snapshots to FILE, for --replay."},
     {"metrics", "", "The metric catalogue."},
 });
@@ -40,7 +41,8 @@ struct Invocation {
   std::optional<std::int64_t> count;
   bool signal_on_stdin = true;
   std::string recording;
-  bool prints_recorded_rows = false;
+  bool prints_json = false;
+  std::vector<std::string> agents;  ///< Those that the doctor is to judge.
   std::optional<double> agent_interval;
   /// Set if there is only this to print, as for --help.
   std::string answer;
