@@ -20,6 +20,8 @@ constexpr const char* kName = "gputally";
 /// collectd's configuration and init callbacks take no argument of ours.
 struct State {
   std::vector<Setting> settings;
+  MetricSelection selection;
+  std::vector<std::string> identifier_labels;
   std::unique_ptr<Collector> collector;
 };
 
@@ -76,7 +78,8 @@ void copy_text(std::string_view text, Buffer& zeroed) {
 }
 
 void dispatch(const Report& report) {
-  for (const CollectdValue& one : to_collectd_values(report)) {
+  for (const CollectdValue& one :
+       to_collectd_values(report, state().selection, state().identifier_labels)) {
     value_t value{};
     if (const auto* total = std::get_if<std::int64_t>(&one.value)) {
       value.derive = *total;
@@ -106,6 +109,8 @@ int initialize() {
     if (state().collector) return;
     Options options = resolve_options(Frontend::Collectd, state().settings);
     if (!options.interval) options.interval = CDTIME_T_TO_DOUBLE(plugin_get_interval());
+    state().selection = MetricSelection(options.metrics);
+    state().identifier_labels = options.identifier_labels;
     state().collector = std::make_unique<Collector>(options, log_line);
     plugin_register_complex_read(nullptr, kName, read_values, DOUBLE_TO_CDTIME_T(*options.interval),
                                  nullptr);

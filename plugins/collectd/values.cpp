@@ -4,38 +4,76 @@
 #include <unordered_set>
 
 #include "core/support/text.hpp"
-#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {
 
 constexpr std::size_t kLongestPart = 127;
 constexpr std::size_t kHashDigits = 12;
+/// The identifier labels share this much of a plugin instance equally.
+constexpr std::size_t kRoomForLabels = 96;
 
 bool is_safe(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
          c == '-' || c == '_';
 }
 
-/// Only [A-Za-z0-9_.-] is safe in every writer. Any other byte becomes '_', and a hash is added
-/// wherever two names could come out alike. An owner's slashes alone need none, as long as it has
-/// no underscores of its own.
-std::string plugin_instance_of(const Row& row) {
+/// Only [A-Za-z0-9_.-] is safe in every writer. Any other byte becomes '_'.
+std::string made_safe(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return !is_safe(c); }, '_');
+  return text;
+}
+
+/// `safe`, cut so that it fits `room` with a hash of `exact` at its end.
+std::string with_hash(const std::string& safe, std::string_view exact, std::size_t room) {
+  return safe.substr(0, room - kHashDigits - 1) + '-' +
+         hex(stable_hash(exact), 16).substr(0, kHashDigits);
+}
+
+/// The chosen labels that the row has. A value that is changed or cut gets a hash, so that two
+/// users are never added up as one.
+std::string labels_part(const Row& row, std::span<const std::string> chosen) {
+  std::string part;
+  for (const std::string& name : chosen) {
+    const auto label = std::ranges::find_if(row.labels(), [&](const Label& one) {
+      return one.info->role == Role::Note && one.info->name == name;
+    });
+    if (label == row.labels().end()) continue;
+    const std::string exact = '-' + name + '_' + label->text;
+    const std::string safe = made_safe(exact);
+    const std::size_t room = kRoomForLabels / chosen.size();
+    part += safe == exact && safe.size() <= room ? safe : with_hash(safe, exact, room);
+  }
+  return part;
+}
+
+/// A hash follows the keys wherever two rows could come out alike. An owner's slashes alone need
+/// none, as long as it has no underscores of its own. The keys are cut to leave the labels whole.
+std::string plugin_instance_of(const Row& row, std::span<const std::string> chosen_labels) {
   std::string exact(info(row.kind()).name);
   std::string safe = exact;
   bool ambiguous = false;
   for (const Label& label : row.labels()) {
     if (!label.info->identifies()) continue;
     exact += '\t' + label.text;
-    safe += '-';
-    for (const char c : label.text) {
-      safe += is_safe(c) ? c : '_';
-      if (label.info->name == "owner" && (c == '_' || (!is_safe(c) && c != '/'))) ambiguous = true;
+    safe += '-' + made_safe(label.text);
+    ambiguous =
+        ambiguous || (label.info->name == "owner" && std::ranges::any_of(label.text, [](char c) {
+                        return c == '_' || (!is_safe(c) && c != '/');
+                      }));
+  }
+  // A key must not pass for a label: the owner `a-user/b` is not `a` of the user `b`.
+  for (const std::string& name : chosen_labels) {
+    const std::string mark = '-' + name + '_';
+    for (std::size_t place = 0; (place = safe.find(mark)) != std::string::npos;) {
+      safe[place] = '.';
+      ambiguous = true;
     }
   }
-  if (!ambiguous && safe.size() <= kLongestPart) return safe;
-  return safe.substr(0, kLongestPart - kHashDigits - 1) + '-' +
-         hex(stable_hash(exact), 16).substr(0, kHashDigits);
+  const std::string labels = labels_part(row, chosen_labels);
+  const std::size_t room = kLongestPart - labels.size();
+  return (ambiguous || safe.size() > room ? with_hash(safe, exact, room) : safe) + labels;
 }
 
 struct StockType {
@@ -70,16 +108,18 @@ StockType type_of(const MetricInfo& about) {
 
 }  // namespace
 
-std::vector<CollectdValue> to_collectd_values(const Report& report) {
+std::vector<CollectdValue> to_collectd_values(const Report& report,
+                                              const MetricSelection& selection,
+                                              std::span<const std::string> identifier_labels) {
   std::vector<CollectdValue> values;
   std::unordered_set<std::string> instances;
   for (const Row& row : report.rows) {
-    const std::string instance = plugin_instance_of(row);
+    const std::string instance = plugin_instance_of(row, identifier_labels);
     if (!instances.insert(instance).second) continue;
     for (const Field& field : row.fields()) {
       const MetricInfo& about = info(field.metric);
       const StockType type = type_of(about);
-      for_each_series(field, [&](std::string_view name, const Value& value) {
+      selection.for_each_chosen(row.kind(), field, [&](std::string_view name, const Value& value) {
         values.push_back({instance, type.name, std::string(name),
                           about.cumulative() ? Value(scaled_integer(value, type.factor))
                                              : Value(to_double(value))});

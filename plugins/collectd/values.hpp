@@ -4,18 +4,22 @@
 #include <vector>
 
 #include "core/model/report.hpp"
+#include "plugins/common/encoding/metric_selection.hpp"
 
 namespace gputally {
 
 /// One value, as `<host>/gputally-<plugin_instance>/<type>-<type_instance>`.
 struct CollectdValue {
-  std::string plugin_instance;  ///< The row's kind and keys.
+  std::string plugin_instance;  ///< The row's kind, keys and identifier labels.
   std::string_view type;        ///< One of collectd's stock types.
   std::string type_instance;    ///< The field.
   Value value;                  ///< An integer for a DERIVE type, and a float for a GAUGE.
 };
 
-/// No two of them have the same identifier.
-std::vector<CollectdValue> to_collectd_values(const Report& report);
+/// No two of them have the same identifier. Each of `identifier_labels` that a row has ends its
+/// plugin instance, as `-<label>_<value>`.
+std::vector<CollectdValue> to_collectd_values(const Report& report,
+                                              const MetricSelection& selection = {},
+                                              std::span<const std::string> identifier_labels = {});
 
 }  // namespace gputally

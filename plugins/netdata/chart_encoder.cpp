@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/support/text.hpp"
-#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {
@@ -29,7 +28,7 @@ void append_quoted(std::string& out, std::string_view text) {
   out += '\'';
 }
 
-/// Who a chart is of, for its title: Netdata 1 shows no labels beside a chart.
+/// The owner, GPU or process that a chart is about, for its title.
 std::string subject_of(const Row& row) {
   constexpr std::size_t kShortUuid = 12;
   std::string subject;
@@ -51,6 +50,14 @@ std::int64_t divisor_of(const MetricInfo& about, const Value& value) {
 
 }  // namespace
 
+Titles titles_for(std::string_view netdata_version) {
+  constexpr int kFirstMinorWithChartsOfContexts = 41;
+  strip_prefix(netdata_version, "v");
+  if (!strip_prefix(netdata_version, "1.")) return Titles::Shared;
+  const auto minor = parse_number<int>(take_until(netdata_version, '.'));
+  return minor && *minor < kFirstMinorWithChartsOfContexts ? Titles::WithSubject : Titles::Shared;
+}
+
 void ChartEncoder::add(const Row& row) {
   std::string instance;
   std::string labels;
@@ -70,17 +77,19 @@ void ChartEncoder::add(const Row& row) {
   for (const Field& field : row.fields()) {
     const MetricInfo& about = info(field.metric);
     if (about.chart.empty()) continue;
-    Chart& chart = charts_[std::string(prefix).append(about.chart).append(suffix)];
-    if (chart.info == nullptr) {
-      chart.kind = row.kind();
-      chart.info = &*std::ranges::find(charts(), about.chart, &ChartInfo::id);
-    }
-    if (chart.labels != labels) {
-      chart.labels = labels;
-      chart.subject = subject_of(row);
-      chart.declared = false;
-    }
-    for_each_series(field, [&](std::string_view name, const Value& value) {
+    const std::string chart_id = std::string(prefix).append(about.chart).append(suffix);
+    selection_.for_each_chosen(row.kind(), field, [&](std::string_view name, const Value& value) {
+      Chart& chart = charts_[chart_id];
+      if (chart.info == nullptr) {
+        chart.kind = row.kind();
+        chart.info = &*std::ranges::find(charts(), about.chart, &ChartInfo::id);
+      }
+      if (chart.title.empty() || chart.labels != labels) {
+        chart.labels = labels;
+        chart.title = chart.info->title;
+        if (titles_ == Titles::WithSubject) chart.title += ": " + subject_of(row);
+        chart.declared = false;
+      }
       // Members are syscalls and XID codes, whose names need no care.
       const std::string_view id = member.empty() ? name : member;
       auto dimension = std::ranges::find(chart.dimensions, id, &Dimension::id);
@@ -99,7 +108,7 @@ void ChartEncoder::write_heading(const std::string& id, const Chart& chart, bool
   const KindInfo& kind = info(chart.kind);
   const auto order = std::ptrdiff_t{kind.place} * 100 + (chart.info - charts().data());
   out.append("CHART ").append(id).append(" ''");
-  append_quoted(out, std::string(chart.info->title) + ": " + chart.subject);
+  append_quoted(out, chart.title);
   append_quoted(out, chart.info->units);
   append_quoted(out, kind.family);
   append_quoted(out, "gputally." + std::string(kind.name) + '_' + std::string(chart.info->id));

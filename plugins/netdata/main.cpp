@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <utility>
 
 #include "plugins/common/options/flags.hpp"
@@ -36,8 +37,12 @@ void serve_netdata(const Invocation& invocation) {
   }
   Options options = resolve_options(Frontend::Netdata, invocation.settings);
   if (!options.interval) options.interval = invocation.agent_interval;
+  // The collector may clear the environment, so this comes first.
+  const char* version = std::getenv("NETDATA_VERSION");  // NOLINT(concurrency-mt-unsafe)
+  ChartEncoder encoder(static_cast<int>(std::ceil(options.interval_or_default())),
+                       MetricSelection(options.metrics),
+                       titles_for(version != nullptr ? version : ""));
   Collector collector(options, [](Severity, std::string_view line) { print_diagnostic("", line); });
-  ChartEncoder encoder(static_cast<int>(std::ceil(options.interval_or_default())));
   Input input;
   HoldersFunction holders;
   // The function is declared with the first report, so that no call finds it empty.

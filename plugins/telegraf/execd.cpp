@@ -19,6 +19,7 @@ void log_line(Severity severity, std::string_view line) {
 
 void serve_execd(const Options& options, bool signal_on_stdin, const ProtocolOutput& output) {
   Collector collector(options, log_line);
+  const MetricSelection selection(options.metrics);
   Input input;
   std::optional<Collector::Clock::time_point> turn;
   while (true) {
@@ -28,7 +29,7 @@ void serve_execd(const Options& options, bool signal_on_stdin, const ProtocolOut
     if (turn ? Collector::Clock::now() >= *turn : contains(arrival.bytes, "\n")) {
       turn.reset();
       const auto report = collector.poll();
-      if (!report || !output.write(to_line_protocol(*report))) return;
+      if (!report || !output.write(to_line_protocol(*report, selection))) return;
     }
     if (arrival.last) return;
   }

@@ -1,7 +1,6 @@
 #include "plugins/telegraf/line_protocol.hpp"
 
 #include "core/support/text.hpp"
-#include "plugins/common/encoding/series.hpp"
 
 namespace gputally {
 namespace {
@@ -25,11 +24,11 @@ void append_tag_value(std::string& out, std::string_view text) {
 
 }  // namespace
 
-std::string to_line_protocol(const Report& report) {
+std::string to_line_protocol(const Report& report, const MetricSelection& selection) {
   const std::string ending = ' ' + std::to_string(report.unix_ms) + "000000\n";
   std::string out;
   for (const Row& row : report.rows) {
-    if (row.fields().empty()) continue;
+    const std::size_t line_start = out.size();
     out.append("gputally_").append(info(row.kind()).name);
     for (const Label& label : row.labels()) {
       if (label.info->role == Role::Detail) continue;
@@ -38,13 +37,17 @@ std::string to_line_protocol(const Report& report) {
     }
     char separator = ' ';
     for (const Field& field : row.fields()) {
-      for_each_series(field, [&](std::string_view name, const Value& value) {
+      selection.for_each_chosen(row.kind(), field, [&](std::string_view name, const Value& value) {
         out.append(1, std::exchange(separator, ',')).append(name).append("=");
         std::visit([&](auto number) { append_number(out, number); }, value);
         if (std::holds_alternative<std::int64_t>(value)) out += 'i';
       });
     }
-    out += ending;
+    if (separator == ' ') {
+      out.resize(line_start);
+    } else {
+      out += ending;
+    }
   }
   return out;
 }

@@ -1,5 +1,6 @@
 """The plugin in the real collectd, read back through its own socket."""
 
+import os
 import re
 import resource
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, RECORDING, capabilities_of, eventually, program
+from harness.support import GPU, NOBODY, RECORDING, capabilities_of, eventually, program
 
 HOLDING = f"gputally-owner_gpu-root_idler-{FIRST}"
 
@@ -35,6 +36,21 @@ def test_values_come_back(collectd, nvml, idler, daemonise):
     assert "gputally-owner_syscall-root_idler-ioctl/derive-calls_total" in collectd.identifiers()
     assert not [name for name in collectd.identifiers() if name.startswith("gputally-process")]
     assert not re.search("too old|not found|[Ee]rror|failed", collectd.log())
+
+
+def test_an_identifier_names_the_user_and_only_chosen_fields_come(collectd, processes, device):
+    os.chmod(device, 0o666)
+    processes.puppet(name="job", prefix=NOBODY).open(device, os.O_RDONLY | os.O_NOCTTY)
+    chosen = 'Metrics "owner.t*" "owner.workload" "!*_onset"'
+    collectd.start(f'Device "{device}"\nIdentifierLabels "user"\n{chosen}')
+    instance = "gputally-owner-nobody_job-user_nobody"
+    eventually(lambda: collectd.value(f"{instance}/count-threads") == 1)
+    assert {name for name in collectd.identifiers() if "nobody_job" in name} == {
+        f"{instance}/count-threads",
+        f"{instance}/gauge-workload_gpu_held",
+        f"{instance}/gauge-workload_no_gpu",
+    }
+    assert all(name.startswith("gputally-owner-") for name in collectd.identifiers())
 
 
 def test_any_name_is_shown_under_an_identifier_of_its_own(collectd, hostile, device):

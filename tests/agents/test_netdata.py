@@ -36,6 +36,16 @@ def test_values_come_back(netdata, nvml, idler):
     assert not re.search(r"ERROR.*PLUGINSD\[gputally\]", netdata.log())
 
 
+def test_only_chosen_fields_are_charted_and_this_version_gets_names_in_titles(netdata):
+    netdata.start("--metrics source.*,!*.duration_seconds,!*.dropped_total,!*.status_failed")
+    charts = netdata.api("charts")["charts"].values()
+    contexts = {chart["context"] for chart in charts if chart["plugin"] == "gputally.plugin"}
+    assert contexts == {"gputally.source_status"}
+    (chart,) = eventually(lambda: netdata.charts("source_status", source="bpf"))
+    assert chart["title"].startswith("Source status: bpf")
+    assert {"status_ok", "status_failed"} & chart["dimensions"].keys() == {"status_ok"}
+
+
 def test_any_name_is_shown_and_new_charts_appear_as_its_own_user(netdata, hostile, device):
     netdata.start(f"--device {device}", user="netdata")
     started = netdata.plugin_pid()

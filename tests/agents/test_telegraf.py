@@ -10,7 +10,7 @@ import pytest
 
 from harness.agents import documented, example
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, RECORDING, eventually, write
+from harness.support import GPU, RECORDING, eventually, run, write
 
 
 def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hostile, device):
@@ -68,6 +68,15 @@ def test_the_manuals_queries_give_idle_hours_from_a_replay(build, influxdb):
         query = query.replace("time > now() - 1d", f"time > 0 AND \"{label}\" = '{value}'")
         (hours,) = influxdb.select(query)
         assert hours["idle_hours"] * 3600 == pytest.approx(totals[-1] - totals[0])
+
+
+def test_only_chosen_fields_reach_influxdb(build, influxdb):
+    command = (build / "bin/gputally", "telegraf", "--replay", RECORDING)
+    influxdb.write(run(*command, "--metrics", "*.memory_d*,!process*.*", input="\n").stdout)
+    names = [row["name"] for row in influxdb.select("SHOW MEASUREMENTS")]
+    assert names == ["gputally_device", "gputally_owner_gpu"]
+    fields = {row["fieldKey"] for row in influxdb.select("SHOW FIELD KEYS")}
+    assert fields == {"memory_dedicated_bytes"}
 
 
 def test_one_whole_report_for_each_newline_and_exit_at_the_end_of_input(gputally):

@@ -183,7 +183,7 @@ TEST_CASE("one row in each protocol") {
   CHECK(to_collectd_values({1, {owner_row("a_b")}}).front().plugin_instance ==
         "owner-a_b-c5b38b2bcdb8");
 
-  const std::string charts = ChartEncoder(5).encode(report);
+  const std::string charts = ChartEncoder(5, {}, Titles::WithSubject).encode(report);
   CHECK(contains(charts,
                  "'Unbroken idle time: ml/train 0 on 0000:03:00.0' "
                  "'seconds' 'GPU holders' 'gputally.owner_gpu_idle' line 70100 5 '' "
@@ -192,6 +192,78 @@ TEST_CASE("one row in each protocol") {
   CHECK(contains(charts, "DIMENSION idle_seconds '' absolute 1 1000000 ''\n"));
   CHECK(contains(charts, "SET idle_seconds = 90000000\n"));
   CHECK(contains(charts, "DIMENSION held_seconds_total '' incremental 1 1000000 ''\n"));
+}
+
+TEST_CASE("a context has one title, unless Netdata draws each instance's chart") {
+  const Report report{1, {holding_row("a", 1), holding_row("b", 1)}};
+  const std::string charts = ChartEncoder(1).encode(report);
+  CHECK(contains(charts, "'Unbroken idle time' 'seconds'"));
+  CHECK_FALSE(contains(charts, "time: "));
+  CHECK(titles_for("v1.37.1") == Titles::WithSubject);
+  for (const char* version : {"v1.47.5", "v2.8.0-31-nightly", "v1.", ""}) {
+    CHECK(titles_for(version) == Titles::Shared);
+  }
+}
+
+using Words = std::vector<std::string>;
+
+TEST_CASE("every agent gets the series that the patterns choose, and no others") {
+  const Report report{1, {holding_row("a", 90), owner_row("a")}};
+  const auto chosen = [&](const Words& patterns) {
+    const MetricSelection selection(patterns);
+    const std::string lines = to_line_protocol(report, selection);
+    const std::string charts = ChartEncoder(1, selection).encode(report);
+    CHECK(NetdataParser().fault_in(charts).empty());
+    Words names;
+    for (const CollectdValue& value : to_collectd_values(report, selection)) {
+      names.push_back(value.type_instance);
+      CHECK(contains(lines, value.type_instance + '='));
+      CHECK(contains(charts, "SET " + value.type_instance + " = "));
+    }
+    std::size_t fields = 0;
+    for (const std::string_view line : split(lines, '\n')) {
+      fields += split(split(line, ' ').at(1), ',').size();
+    }
+    CHECK(fields == names.size());
+    const auto is_value = [](std::string_view line) { return line.starts_with("SET "); };
+    CHECK(static_cast<std::size_t>(std::ranges::count_if(split(charts, '\n'), is_value)) ==
+          names.size());
+    CHECK_FALSE(contains(charts, "obsolete"));
+    return names;
+  };
+  CHECK(chosen({}).size() == 7);
+  CHECK(chosen({"*"}).size() == 7);
+  CHECK(chosen({"owner.*"}) == Words{"threads"});
+  CHECK(chosen({"!owner_gpu.*"}) == Words{"threads"});
+  CHECK(chosen({"*.*_sec*s"}) == Words{"idle_seconds"});
+  CHECK(chosen({"owner_gpu.activity_idle", "owner.threads"}) == Words{"activity_idle", "threads"});
+  CHECK(chosen({"!*.activity_idle", "owner_gpu.activity"}) ==
+        Words{"activity_active", "activity_unknown"});
+  CHECK(chosen({"device.*"}).empty());
+}
+
+TEST_CASE("collectd's identifiers end in the chosen labels, however long the owner") {
+  const Words labels{"user", "namespace"};
+  const auto instance = [&](const Row& row) {
+    return to_collectd_values({1, {row}}, {}, labels).front().plugin_instance;
+  };
+  CHECK(instance(holding_row("slurm/7", 1)) == "owner_gpu-slurm_7-0000_03_00.0-user_user1");
+  const std::string long_one =
+      instance(holding_row(std::string(300, 'x'), 1).label("namespace", "ml"));
+  CHECK((long_one.size() == 127 && long_one.ends_with("-user_user1-namespace_ml")));
+
+  Row forged(Kind::Owner);
+  forged.label("owner", "a-user/b").set_raw(metric("threads"), 1);
+  CHECK_FALSE(contains(instance(forged), "-user_"));
+
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::set<std::string> users;
+    for (const CollectdValue& value : to_collectd_values(hostile_report(seed), {}, labels)) {
+      REQUIRE(value.plugin_instance.size() <= 127);
+      users.insert(value.plugin_instance.substr(value.plugin_instance.find("-user_")));
+    }
+    REQUIRE(users.size() == 30);
+  }
 }
 
 TEST_CASE("Netdata hears of a dimension before its value, and of a chart's end") {

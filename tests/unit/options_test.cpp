@@ -47,6 +47,24 @@ TEST_CASE("a mistake is named with its line") {
   CHECK(message("= 3") == "f, line 2: expected key = value");
 }
 
+TEST_CASE("patterns and labels that would choose nothing are refused") {
+  const auto message = [](const std::string& text) { return refusal([&] { from_text(text); }); };
+  CHECK(from_text("metrics = device.*, !*.up\nmetrics = owner.threads").metrics ==
+        Words{"device.*", "!*.up", "owner.threads"});
+  for (const std::string pattern : {"device", "device.threads", "!owner.thread", "!", "!!*"}) {
+    CHECK(contains(message("metrics = *, " + pattern), "metrics: " + pattern + " matches nothing"));
+  }
+  CHECK(contains(message("metrics = device.up, !device.*"), "drop all"));
+  std::string many = "metrics = *";
+  for (int i = 0; i < 256; ++i) many += ",*";
+  CHECK(contains(message(many), "at most 256 patterns"));
+
+  CHECK(from_text("IdentifierLabels user, pod").identifier_labels == Words{"user", "pod"});
+  CHECK(contains(message("identifier-labels = exe"), "expected some of "));
+  CHECK(contains(message("identifier-labels = user, user"), "each label once"));
+  CHECK(contains(message("identifier-labels = user,pod,model,comm,vendor"), "at most 4 labels"));
+}
+
 TEST_CASE("flags win over the example file, before or after the command") {
   const std::array arguments{
       "gputally",

@@ -1,1 +1,3 @@
-gputally_library(gputally_encoding plugins/common/encoding SOURCES json_text.cpp USES gputally_model)
+gputally_library(gputally_encoding plugins/common/encoding
+  SOURCES json_text.cpp metric_selection.cpp
+  USES gputally_model)

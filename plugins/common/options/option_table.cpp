@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <stdexcept>
 
 #include "core/support/text.hpp"
+#include "plugins/common/encoding/metric_selection.hpp"
 #include "plugins/common/options/options.hpp"
 
 namespace gputally {
@@ -68,6 +70,47 @@ void add_items(std::vector<std::string>& list, std::string_view text) {
   }
 }
 
+void add_metric_patterns(Options& options, std::string_view text) {
+  constexpr std::size_t kMostPatterns = 256;
+  std::vector<std::string> patterns;
+  add_items(patterns, text);
+  if (options.metrics.size() + patterns.size() > kMostPatterns) {
+    throw std::invalid_argument("expected at most " + std::to_string(kMostPatterns) + " patterns");
+  }
+  for (const std::string& pattern : patterns) {
+    const std::string plain = pattern.substr(pattern.starts_with('!') ? 1 : 0);
+    if (plain.starts_with('!') || MetricSelection({&plain, 1}).empty()) {
+      throw std::invalid_argument(std::string(truncate_utf8(pattern, 80)) +
+                                  " matches nothing in `gputally metrics`; expected kind.field");
+    }
+    options.metrics.push_back(pattern);
+  }
+}
+
+void add_identifier_labels(Options& options, std::string_view text) {
+  constexpr std::size_t kMostLabels = 4;
+  std::set<std::string_view> known;
+  for (const KindInfo& kind : kinds()) {
+    for (const LabelInfo& label : kind.labels) {
+      if (label.role == Role::Note) known.insert(label.name);
+    }
+  }
+  std::vector<std::string>& labels = options.identifier_labels;
+  add_items(labels, text);
+  if (labels.size() > kMostLabels) {
+    throw std::invalid_argument("expected at most " + std::to_string(kMostLabels) + " labels");
+  }
+  for (const std::string& label : labels) {
+    if (std::ranges::count(labels, label) > 1) {
+      throw std::invalid_argument("expected each label once");
+    }
+    if (known.contains(label)) continue;
+    std::string names;
+    for (const std::string_view name : known) names.append(names.empty() ? "" : ", ").append(name);
+    throw std::invalid_argument("expected some of " + names);
+  }
+}
+
 }  // namespace
 
 std::span<const OptionInfo> option_table() {
@@ -92,6 +135,10 @@ std::span<const OptionInfo> option_table() {
      cap(&Rules::max_owners)},
     {"max-syscalls", "N", "0; 8 for agents", "Most syscalls named for one process or owner; 0 is no limit.",
      cap(&Rules::max_syscalls)},
+    {"metrics", "PATTERNS", "all", "The fields that agents get, as `kind.field` with `*`, separated by commas. A leading `!` drops.",
+     add_metric_patterns, &Options::metrics},
+    {"identifier-labels", "A,B", "", "Labels, such as `user`, to put into collectd's identifiers.",
+     add_identifier_labels, &Options::identifier_labels},
     {"bpf", "trace|poll|off", "the most that works", "`trace`: hooks and iterators. `poll`: iterators alone, with no cost on any syscall. `off`: files alone.",
      [](Options& o, Text text) {
        o.bpf = choose<BpfMode>(text, {{"trace", BpfMode::Trace}, {"poll", BpfMode::Poll}, {"off", BpfMode::Off}});

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/support/text.hpp"
+#include "plugins/common/encoding/metric_selection.hpp"
 #include "plugins/common/options/config_file.hpp"
 
 namespace gputally {
@@ -107,6 +108,9 @@ Options resolve_options(Frontend frontend, const std::vector<Setting>& settings)
   apply_layer(from_environment(frontend), options);
   if (!config.empty()) apply_layer(parse_config(read_text_file(config, "config"), config), options);
   apply_layer(own, options);
+  if (MetricSelection(options.metrics).empty()) {
+    throw std::invalid_argument("metrics: the patterns with ! drop all that the others choose");
+  }
   if (!options.frameworks_path.empty()) {
     options.frameworks = read_text_file(options.frameworks_path, "frameworks");
   }

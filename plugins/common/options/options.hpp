@@ -32,6 +32,8 @@ struct Options {
   std::string frameworks_path;
   std::string frameworks;  ///< The text of that file.
   std::string replay;
+  std::vector<std::string> metrics;  ///< Patterns, for a MetricSelection.
+  std::vector<std::string> identifier_labels;
   Rules rules;
 
   [[nodiscard]] double interval_or_default() const { return interval.value_or(2); }
