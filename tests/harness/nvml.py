@@ -16,6 +16,7 @@ The scenario's keys:
   clock_steps     [when, by how much] for each step of the driver's clock; see `step_clock`
   now             stops the true time there, for tests of the stand-in itself
   one_lock        the calls of all GPUs in a process queue, also behind one that is slow or hung
+  cuda_fails      a function of the stand-in for libcuda, which works on the first GPU, that fails
   leak_bytes      how much each leaking call loses: 16 MiB unless set, and 1 GiB in all at most
 
 Faults are keys of the scenario, for all GPUs, or of one GPU or MIG instance:

@@ -5,7 +5,7 @@ else()
   set(library_path library_path_posix.cpp)
 endif()
 set(sources counter_calls.cpp device_calls.cpp files.cpp gate.cpp ${library_path} scenario.cpp
-            use_calls.cpp)
+            use_calls.cpp work_log.cpp)
 list(TRANSFORM sources PREPEND standins/nvml/)
 add_library(nvml_standin OBJECT ${sources})
 target_include_directories(nvml_standin PRIVATE ${PROJECT_SOURCE_DIR})
@@ -34,6 +34,17 @@ foreach(age current old)
     OUTPUT_NAME nvidia-ml SUFFIX .so.1
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml-${age})
 endforeach()
+
+# The stand-in for libcuda shares NVML's scenario, and so its code.
+add_library(cuda_standin MODULE standins/cuda/cuda.cpp $<TARGET_OBJECTS:nvml_standin>)
+target_include_directories(cuda_standin PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(cuda_standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(cuda_standin PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standins/cuda/exports.map)
+gputally_test_target(cuda_standin)
+set_target_properties(cuda_standin PROPERTIES
+  CXX_VISIBILITY_PRESET default OUTPUT_NAME cuda SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cuda)
 
 # Never built: a test compiles it against NVIDIA's header. This gives the lint its flags.
 add_library(nvml_layout OBJECT EXCLUDE_FROM_ALL standins/nvml_layout.cpp)

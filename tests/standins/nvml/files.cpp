@@ -27,10 +27,11 @@ const std::string& scenario_path() {
   return path;
 }
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, std::size_t offset) {
   std::string text;
   std::FILE* file = std::fopen(path.c_str(), "rb");
   if (file == nullptr) return text;
+  std::fseek(file, static_cast<long>(offset), SEEK_SET);
   std::array<char, 4096> block{};
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file)) {
     text.append(block.data(), size);

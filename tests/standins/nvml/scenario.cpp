@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "files.hpp"
+#include "work_log.hpp"
 
 namespace gputally::standin {
 namespace {
@@ -152,6 +153,8 @@ Scenario read_scenario(const Json& from) {
 struct Cache {
   std::mutex mutex;
   std::string text;
+  Scenario stated;
+  WorkLog work;
   std::shared_ptr<const Scenario> scenario;
 };
 
@@ -169,9 +172,15 @@ std::shared_ptr<const Scenario> current_scenario() {
   // The text is compared because a file's times are too coarse to show every change.
   std::string text = read_file(scenario_path());
   if (text.empty()) text = cache.scenario ? cache.text : R"({"init": 9})";
-  if (text != cache.text) {
-    cache.scenario = std::make_shared<Scenario>(read_scenario(Json::parse(text)));
+  const bool is_restated = text != cache.text;
+  if (is_restated) {
+    cache.stated = read_scenario(Json::parse(text));
     cache.text = std::move(text);
+  }
+  if (cache.work.follow() || is_restated) {
+    auto scenario = std::make_shared<Scenario>(cache.stated);
+    if (!scenario->gpus.empty()) cache.work.add_to(scenario->gpus.front());
+    cache.scenario = std::move(scenario);
   }
   return cache.scenario;
 }
