@@ -46,6 +46,8 @@ set_target_properties(cuda_standin PROPERTIES
   CXX_VISIBILITY_PRESET default OUTPUT_NAME cuda SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/cuda)
 
+include(hardware/hardware.cmake)
+
 # Never built: a test compiles it against NVIDIA's header. This gives the lint its flags.
 add_library(nvml_layout OBJECT EXCLUDE_FROM_ALL standins/nvml_layout.cpp)
 target_include_directories(nvml_layout PRIVATE ${PROJECT_SOURCE_DIR})
