@@ -31,8 +31,21 @@ std::string with_hash(const std::string& safe, std::string_view exact, std::size
          hex(stable_hash(exact), 16).substr(0, kHashDigits);
 }
 
-/// The chosen labels that the row has. A value that is changed or cut gets a hash, so that two
-/// users are never added up as one.
+/// Changes whatever in `safe` could pass for the start of a label, and says whether there was any.
+bool blur_label_marks(std::string& safe, std::size_t from, std::span<const std::string> chosen) {
+  bool found = false;
+  for (const std::string& name : chosen) {
+    const std::string mark = '-' + name + '_';
+    for (std::size_t place = from; (place = safe.find(mark, place)) != std::string::npos;) {
+      safe[place + mark.size() - 1] = '.';
+      found = true;
+    }
+  }
+  return found;
+}
+
+/// The chosen labels that the row has, and a dash after them. A value that is changed or cut gets a
+/// hash, so that two users are never added up as one.
 std::string labels_part(const Row& row, std::span<const std::string> chosen) {
   std::string part;
   for (const std::string& name : chosen) {
@@ -41,39 +54,38 @@ std::string labels_part(const Row& row, std::span<const std::string> chosen) {
     });
     if (label == row.labels().end()) continue;
     const std::string exact = '-' + name + '_' + label->text;
-    const std::string safe = made_safe(exact);
+    std::string safe = made_safe(exact);
+    blur_label_marks(safe, 1, chosen);
     const std::size_t room = kRoomForLabels / chosen.size();
-    part += safe == exact && safe.size() <= room ? safe : with_hash(safe, exact, room);
+    if (safe != exact || safe.size() > room || contains(safe + '-', "--")) {
+      // Two dashes end the labels, so a value must not bring any.
+      std::replace(safe.begin() + 1, safe.end(), '-', '.');
+      safe = with_hash(safe, exact, room);
+    }
+    part += safe;
   }
-  return part;
+  return part.empty() ? part : part + '-';
 }
 
 /// A hash follows the keys wherever two rows could come out alike. An owner's slashes alone need
-/// none, as long as it has no underscores of its own. The keys are cut to leave the labels whole.
+/// none, as long as it has no underscores of its own. The labels come before the keys, because
+/// collectdctl shows only the first 63 bytes.
 std::string plugin_instance_of(const Row& row, std::span<const std::string> chosen_labels) {
-  std::string exact(info(row.kind()).name);
-  std::string safe = exact;
+  const std::string kind(info(row.kind()).name);
+  std::string exact = kind;
+  std::string keys;
   bool ambiguous = false;
   for (const Label& label : row.labels()) {
     if (!label.info->identifies()) continue;
     exact += '\t' + label.text;
-    safe += '-' + made_safe(label.text);
-    ambiguous =
-        ambiguous || (label.info->name == "owner" && std::ranges::any_of(label.text, [](char c) {
-                        return c == '_' || (!is_safe(c) && c != '/');
-                      }));
+    keys += '-' + made_safe(label.text);
+    const auto is_lost = [](char c) { return c == '_' || (!is_safe(c) && c != '/'); };
+    if (label.info->name == "owner" && std::ranges::any_of(label.text, is_lost)) ambiguous = true;
   }
-  // A key must not pass for a label: the owner `a-user/b` is not `a` of the user `b`.
-  for (const std::string& name : chosen_labels) {
-    const std::string mark = '-' + name + '_';
-    for (std::size_t place = 0; (place = safe.find(mark)) != std::string::npos;) {
-      safe[place] = '.';
-      ambiguous = true;
-    }
-  }
-  const std::string labels = labels_part(row, chosen_labels);
-  const std::size_t room = kLongestPart - labels.size();
-  return (ambiguous || safe.size() > room ? with_hash(safe, exact, room) : safe) + labels;
+  if (blur_label_marks(keys, 0, chosen_labels)) ambiguous = true;
+  const std::string start = kind + labels_part(row, chosen_labels);
+  const std::size_t room = kLongestPart - start.size();
+  return start + (ambiguous || keys.size() > room ? with_hash(keys, exact, room) : keys);
 }
 
 struct StockType {

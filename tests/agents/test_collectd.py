@@ -43,7 +43,7 @@ def test_an_identifier_names_the_user_and_only_chosen_fields_come(collectd, proc
     processes.puppet(name="job", prefix=NOBODY).open(device, os.O_RDONLY | os.O_NOCTTY)
     chosen = 'Metrics "owner.t*" "owner.workload" "!*_onset"'
     collectd.start(f'Device "{device}"\nIdentifierLabels "user"\n{chosen}')
-    instance = "gputally-owner-nobody_job-user_nobody"
+    instance = "gputally-owner-user_nobody--nobody_job"
     eventually(lambda: collectd.value(f"{instance}/count-threads") == 1)
     assert {name for name in collectd.identifiers() if "nobody_job" in name} == {
         f"{instance}/count-threads",

@@ -242,25 +242,29 @@ TEST_CASE("every agent gets the series that the patterns choose, and no others")
   CHECK(chosen({"device.*"}).empty());
 }
 
-TEST_CASE("collectd's identifiers end in the chosen labels, however long the owner") {
+TEST_CASE("collectd's identifiers have the chosen labels, however long the owner") {
   const Words labels{"user", "namespace"};
   const auto instance = [&](const Row& row) {
     return to_collectd_values({1, {row}}, {}, labels).front().plugin_instance;
   };
-  CHECK(instance(holding_row("slurm/7", 1)) == "owner_gpu-slurm_7-0000_03_00.0-user_user1");
+  CHECK(instance(holding_row("slurm/7", 1)) == "owner_gpu-user_user1--slurm_7-0000_03_00.0");
   const std::string long_one =
       instance(holding_row(std::string(300, 'x'), 1).label("namespace", "ml"));
-  CHECK((long_one.size() == 127 && long_one.ends_with("-user_user1-namespace_ml")));
+  CHECK((long_one.size() == 127 && long_one.starts_with("owner_gpu-user_user1-namespace_ml--x")));
 
   Row forged(Kind::Owner);
-  forged.label("owner", "a-user/b").set_raw(metric("threads"), 1);
+  forged.label("owner", "user/b--c").set_raw(metric("threads"), 1);
   CHECK_FALSE(contains(instance(forged), "-user_"));
+  CHECK(instance(owner_row("a-b")) == "owner-user_a-b--a-b");
+  for (const char* user : {"a--b", "a-", "a-namespace_b"}) {
+    CHECK(instance(owner_row(user)).starts_with("owner-user_a."));
+  }
 
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::set<std::string> users;
     for (const CollectdValue& value : to_collectd_values(hostile_report(seed), {}, labels)) {
       REQUIRE(value.plugin_instance.size() <= 127);
-      users.insert(value.plugin_instance.substr(value.plugin_instance.find("-user_")));
+      users.insert(value.plugin_instance.substr(0, value.plugin_instance.find("--")));
     }
     REQUIRE(users.size() == 30);
   }
