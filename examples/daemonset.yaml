@@ -1,5 +1,6 @@
 # gputally in Telegraf on every node, for Prometheus to scrape. It needs no API access.
 # Build the image from Containerfile, push it to your registry, and name it below.
+# With NVIDIA's GPU operator or on GKE, use an overlay in kubernetes/ instead.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -8,6 +9,7 @@ data:
   telegraf.conf: |
     [agent]
       interval = "15s"
+      flush_interval = "2s"
       hostname = "${NODE_NAME}"
 
     [[inputs.execd]]
@@ -18,6 +20,8 @@ data:
     [[outputs.prometheus_client]]
       listen = ":9273"
       metric_version = 2
+      # A series whose labels have changed counts twice in sums until it expires.
+      expiration_interval = "20s"
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -45,7 +49,7 @@ spec:
         - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
       containers:
         - name: telegraf
-          image: registry.example.org/gputally-telegraf:latest
+          image: registry.invalid/gputally-telegraf:latest
           # The image's entry point would change to a user with no capabilities.
           command: [telegraf, --config, /etc/telegraf/telegraf.conf]
           env:
@@ -72,9 +76,12 @@ spec:
             seLinuxOptions: {type: spc_t}
           volumeMounts:
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: state, mountPath: /var/lib/gputally}
             - {name: config, mountPath: /etc/telegraf, readOnly: true}
       volumes:
         - name: host
           hostPath: {path: /}
+        - name: state
+          hostPath: {path: /var/lib/gputally, type: DirectoryOrCreate}
         - name: config
           configMap: {name: gputally}

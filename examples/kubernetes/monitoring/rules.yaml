@@ -1,0 +1,40 @@
+# `./dev format` copies these rules from examples/alerts/prometheus.yaml.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: gputally
+spec:
+  groups:
+    - name: gputally
+      rules:
+        - alert: GpuHeldIdle
+          expr: gputally_owner_gpu_idle_seconds > 1800
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $labels.owner }} has held {{ $labels.gpu }} on {{ $labels.host }} idle for
+              {{ $value | humanizeDuration }}
+        - alert: GpuJobStarved
+          expr: avg_over_time(gputally_owner_cpu_starved[5m]) > 0.8
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.owner }} on {{ $labels.host }} waits for CPU and uses little of its GPU"
+        - alert: GpuDown
+          expr: gputally_device_up == 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: "The driver has lost {{ $labels.gpu }} on {{ $labels.host }}"
+        # The total of each code begins at 1, which is no increase. The device's begins at 0.
+        - alert: GpuXid
+          expr: increase(gputally_device_xids_total[10m]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.gpu }} on {{ $labels.host }} has logged an XID error"
+        - alert: GputallySourceStalled
+          expr: gputally_source_status_stalled == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.source }} on {{ $labels.host }} does not answer; run gputally doctor"
