@@ -1,8 +1,17 @@
 cmake_minimum_required(VERSION 3.22)
-project(gputally VERSION 0.1.0 LANGUAGES CXX)
+project(gputally VERSION 0.2.0 LANGUAGES CXX)
 
 include(CMakeDependentOption)
 cmake_dependent_option(GPUTALLY_COLLECTD "Build the collectd plugin" ON "NOT WIN32" OFF)
+if(GPUTALLY_COLLECTD)
+  find_path(COLLECTD_INCLUDE_DIR core/daemon/plugin.h PATH_SUFFIXES collectd)
+  if(NOT COLLECTD_INCLUDE_DIR)
+    message(NOTICE "Leaving out the collectd plugin, and the tests that need it: collectd's "
+                   "core/daemon/plugin.h was not found. Install collectd-dev, or set "
+                   "COLLECTD_INCLUDE_DIR.")
+    set(GPUTALLY_COLLECTD OFF)
+  endif()
+endif()
 option(GPUTALLY_NETDATA "Build the Netdata plugin" ON)
 option(GPUTALLY_CLI "Build gputally, which is the command line and Telegraf's program" ON)
 cmake_dependent_option(GPUTALLY_TESTS "Build the tests" ON
@@ -30,7 +39,7 @@ gputally_find_headers(nlohmann_json nlohmann)
 gputally_find_headers(CLI11 CLI)
 
 add_subdirectory(core)
-add_subdirectory(windows)
+add_subdirectory(windows EXCLUDE_FROM_ALL)
 if(NOT WIN32)
   add_subdirectory(bpf)
 endif()

@@ -40,6 +40,11 @@ if(GPUTALLY_CLI AND NOT WIN32 AND NOT CMAKE_CROSSCOMPILING)
   add_custom_command(TARGET write_manual POST_BUILD
     COMMAND write_manual . COMMAND gzip -9nf gputally.1 VERBATIM)
   set(made ${CMAKE_CURRENT_BINARY_DIR})
+elseif(GPUTALLY_CLI AND GPUTALLY_NATIVE_BUILD)
+  # A cross build cannot run write_manual, so it takes the pages of a build for this machine.
+  set(made ${GPUTALLY_NATIVE_BUILD}/plugins)
+endif()
+if(made)
   install(FILES ${made}/gputally.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES ${made}/gputally.bash RENAME gputally
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
@@ -60,7 +65,6 @@ endif()
 gputally_library(gputally_collectd plugins/collectd SOURCES values.cpp USES gputally_encoding gputally_runtime)
 set_target_properties(gputally_collectd PROPERTIES EXCLUDE_FROM_ALL ON)
 if(GPUTALLY_COLLECTD)
-  find_path(COLLECTD_INCLUDE_DIR core/daemon/plugin.h PATH_SUFFIXES collectd REQUIRED)
   add_library(collectd_module MODULE collectd/plugin.cpp)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/collectd/exports.map)
   set_target_properties(collectd_module PROPERTIES

@@ -21,8 +21,13 @@ def assert_works(prefix):
     assert "Longest idle" in run(prefix / "bin/gputally", "--replay", RECORDING).stdout
 
 
+def would_link(build):
+    commands = run("ninja", "-C", build, "-t", "commands", "all", check=True).stdout
+    return re.findall(r" -o (?:bin|lib)/(gputally(?:\.\w+)?) ", commands)
+
+
 def test_the_tarball(packaged, folder):
-    with tarfile.open(packaged("gputally-*.tar.gz")) as archive:
+    with tarfile.open(packaged("gputally-*-{rpm}.tar.gz")) as archive:
         archive.extractall(folder)
     (prefix,) = folder.iterdir()
     assert_works(prefix)
@@ -46,5 +51,13 @@ def test_an_install_stays_below_any_prefix(build, folder):
 def test_each_frontend_can_be_had_alone(folder, kept):
     options = [f"-DGPUTALLY_{name}=OFF" for name in FILES if name != kept]
     run("unshare", "--net", "cmake", "-GNinja", "-S", PROJECT, "-B", folder, *options, check=True)
-    made = re.findall(r"Linking .* (?:bin|lib)/(\S+)", run("ninja", "-nC", folder).stdout)
+    made = would_link(folder)
     assert made == [FILES[kept].rsplit("/", 1)[1]]
+
+
+def test_without_collectds_headers_the_rest_is_built(folder):
+    hidden = "-DCMAKE_IGNORE_PATH=/usr/include/collectd"
+    result = run("cmake", "-GNinja", "-S", PROJECT, "-B", folder, hidden, check=True)
+    assert "Leaving out the collectd plugin" in result.stderr
+    made = would_link(folder)
+    assert sorted(made) == ["gputally", "gputally.plugin"]
