@@ -17,7 +17,7 @@ struct CollectdValue {
 };
 
 /// No two of them have the same identifier. Those of `identifier_labels` that a row has follow its
-/// kind, as in `owner-user_alice-account_physics--slurm_7`.
+/// kind, as in `owner-user_user1-account_physics--slurm_7`.
 std::vector<CollectdValue> to_collectd_values(const Report& report,
                                               const MetricSelection& selection = {},
                                               std::span<const std::string> identifier_labels = {});

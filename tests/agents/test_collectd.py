@@ -1,5 +1,6 @@
 """The plugin in the real collectd, read back through its own socket."""
 
+import json
 import os
 import re
 import resource
@@ -8,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.agents import documented
 from harness.nvml import FIRST, GIB
-from harness.support import GPU, NOBODY, RECORDING, capabilities_of, eventually, program
+from harness.support import GPU, NOBODY, RECORDING, capabilities_of, eventually, program, run, write
 
 HOLDING = f"gputally-owner_gpu-root_idler-{FIRST}"
 
@@ -165,3 +167,22 @@ def test_a_replay_and_its_end(collectd):
     memory = f"gputally-owner_gpu-slurm_4821-{FIRST}/bytes-memory_dedicated_bytes"
     eventually(lambda: collectd.stored(memory) == [61 * GIB] * 3)
     assert collectd.process.poll() is None
+
+
+def test_the_manuals_query_gives_idle_hours_by_user(collectd, folder):
+    collectd.start(f'Replay "{RECORDING}"\nIdentifierLabels "user"')
+    files = "host/gputally-owner_gpu-user_*/total_time_in_ms-idle_seconds_total-*"
+    eventually(lambda: len(collectd.stored("*slurm_4821*/*-idle_seconds_total")) == 3)
+    holders = {path.parent.name.removeprefix("gputally-") for path in folder.glob(files)}
+    users = [name.removeprefix("owner_gpu-user_").split("--")[0] for name in holders]
+    assert len(users) > len(set(users)) > 1
+    # These are write_prometheus's names for those series, each idle for all of a day.
+    name = 'collectd_gputally_total_time_in_ms_total{{gputally="{}",type="idle_seconds_total"}}'
+    series = [{"series": name.format(one), "values": "0+3600000x48"} for one in holders]
+    hours = [{"labels": f'{{user="{one}"}}', "value": 24 * users.count(one)} for one in set(users)]
+    (query,) = documented("docs/collectd.md", "promql")
+    check = {"expr": query, "eval_time": "36h", "exp_samples": hours}
+    test = {"interval": "1h", "input_series": series, "promql_expr_test": [check]}
+    file = write(folder / "query.yaml", json.dumps({"evaluation_interval": "1h", "tests": [test]}))
+    result = run(program("promtool"), "test", "rules", file)
+    assert result.returncode == 0, result.stdout + result.stderr
