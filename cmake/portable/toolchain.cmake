@@ -22,4 +22,6 @@ set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_FIND_ROOT_PATH}/usr/lib64/pkgconfig)
 set(CMAKE_EXE_LINKER_FLAGS_INIT
     "-static-libstdc++ -static-libgcc -Wl,--as-needed,--allow-shlib-undefined,--gc-sections")
 set(CMAKE_MODULE_LINKER_FLAGS_INIT ${CMAKE_EXE_LINKER_FLAGS_INIT})
+# Before 2.34, glibc has these as libraries of their own.
+set(CMAKE_CXX_STANDARD_LIBRARIES_INIT "-ldl -lpthread -lrt")
 set(CMAKE_SKIP_RPATH ON)
