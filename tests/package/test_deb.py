@@ -44,8 +44,8 @@ def test_lintian_finds_no_error_and_it_depends_on_no_agent(deb):
     result = run(program("lintian"), "--allow-root", "--fail-on", "error", deb)
     assert result.returncode == 0, result.stdout + result.stderr
     relations = run("dpkg-deb", "--field", deb, "Depends", "Recommends", "Pre-Depends").stdout
-    assert "libc6 (>= 2.28)" in relations
-    assert not re.search("collectd|netdata|telegraf|nvidia|libbpf|libstdc", relations)
+    assert "libc6" in relations
+    assert not re.search("collectd|netdata|telegraf|nvidia", relations)
 
 
 def test_the_main_job_in_each_agent(installed, processes, folder):

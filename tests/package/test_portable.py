@@ -9,7 +9,17 @@ from pathlib import Path
 import pytest
 
 from harness.monitor import Launcher
-from harness.support import GPU, NOBODY, PROJECT, RECORDING, eventually, program, run, write
+from harness.support import (
+    GPU,
+    NOBODY,
+    PROJECT,
+    RECORDING,
+    eventually,
+    program,
+    require,
+    run,
+    write,
+)
 
 PROGRAMS = {"gputally", "gputally.plugin", "gputally.so"}
 LIBRARIES = r"lib(c|m|dl|rt|pthread|elf|z)\.so\.\d|ld-linux-[\w-]+\.so\.\d"
@@ -17,6 +27,11 @@ LIBRARIES = r"lib(c|m|dl|rt|pthread|elf|z)\.so\.\d|ld-linux-[\w-]+\.so\.\d"
 NEWEST = {"GLIBC": (2, 28), "ELFUTILS": (1, 7), "ZLIB": (1, 2, 9)}
 PLUGIN = "/usr/libexec/netdata/plugins.d/gputally.plugin"
 UNIT = "usr/lib/systemd/system/collectd.service"
+
+
+@pytest.fixture(autouse=True)
+def _portable():
+    require(any(PROJECT.glob(".tools/portable-*/complete")), "micromamba, for the portable build")
 
 
 def executables_in(image):
