@@ -1,11 +1,14 @@
 """File capabilities with `--host-root /host`, as Netdata's Docker image runs its plugins."""
 
+import os
 import shutil
 
 import pytest
 
 from harness.support import CAPABILITIES, GPU, NOBODY, capabilities_of, program, write
 
+# Programs of one name are one owner, so this name must be no other process's.
+JOB = f"job{os.getpid()}"
 READING = {"sys_ptrace", "dac_read_search"}
 AS_DOCKER_DOES = """
 mkdir host/proc host/sys host/dev host/etc
@@ -36,7 +39,7 @@ def container(build, folder):
 
 
 def test_the_plugin_sees_the_host_as_an_ordinary_user(container, processes):
-    job = processes.puppet(name="job")
+    job = processes.puppet(name=JOB)
     job.open(GPU)
     plugin = processes.start(
         *container(AS_DOCKER_DOES + "cp /etc/passwd host/etc"),
@@ -44,7 +47,7 @@ def test_the_plugin_sees_the_host_as_an_ordinary_user(container, processes):
         *("--device", GPU),
     )
     report = "".join(iter(plugin.stdout.readline, "\n"))
-    assert "CLABEL 'owner' 'root/job'" in report
+    assert f"CLABEL 'owner' 'root/{JOB}'" in report
     assert "BEGIN gputally.source_status_bpf\nSET status_ok = 1\n" in report
     assert capabilities_of(plugin.pid) == READING
 
@@ -60,7 +63,7 @@ def test_descriptors_are_followed_without_ebpf(container, gputally, processes):
 
 @pytest.mark.parametrize("link", ["/etc/passwd-", "../../etc/passwd-"])
 def test_a_link_is_resolved_inside_it(container, gputally, processes, folder, link):
-    job = processes.puppet(name="job")
+    job = processes.puppet(name=JOB)
     job.open(GPU)
     for place, name in (("etc", "outside"), ("host/var/etc", "inside")):
         write(folder / f"container/{place}/passwd-", f"{name}:x:0:0::/:/bin/sh\n").chmod(0o600)

@@ -13,6 +13,8 @@ from harness.doctor import advice
 from harness.monitor import Launcher
 from harness.support import GPU, NOBODY, eventually, program, run, write
 
+# Programs of one name are one owner, so this name must be no other process's.
+JOB = f"job{os.getpid()}"
 PLUGIN = "/usr/lib/netdata/plugins.d/gputally.plugin"
 STATE = Path("/var/lib/gputally")
 STATIC_PLUGINS = Path("/opt/netdata/usr/libexec/netdata/plugins.d")
@@ -49,7 +51,7 @@ def test_lintian_finds_no_error_and_it_depends_on_no_agent(deb):
 
 
 def test_the_main_job_in_each_agent(installed, processes, folder):
-    job = processes.puppet(name="job")
+    job = processes.puppet(name=JOB)
     fd = job.open(GPU)
     # setpriv itself could still run any file.
     assert "Permission denied" in run(*NOBODY, "env", "gputally", "--version").stderr
@@ -65,11 +67,13 @@ def test_the_main_job_in_each_agent(installed, processes, folder):
     collectd.start(f'Device "{GPU}"')
     job.run(f"ioctls({fd}, 21)")
 
-    assert telegraf.tick().one("owner", owner="root/job")["ioctls_total"] == 21
+    assert telegraf.tick().one("owner", owner=f"root/{JOB}")["ioctls_total"] == 21
     assert telegraf.log() == ""
-    eventually(lambda: 21 in collectd.stored("gputally-owner-root_job/derive-ioctls_total"))
+    eventually(lambda: 21 in collectd.stored(f"gputally-owner-root_{JOB}/derive-ioctls_total"))
     job.send(f"while True: ioctls({fd}, 1); time.sleep(0.1)")
-    eventually(lambda: netdata.latest("owner_workload", owner="root/job").get("workload_gpu_onset"))
+    eventually(
+        lambda: netdata.latest("owner_workload", owner=f"root/{JOB}").get("workload_gpu_onset")
+    )
     for source in ("bpf", "identity"):
         assert netdata.latest("source_status", source=source)["status_ok"] == 1
     status = Path(f"/proc/{netdata.plugin_pid()}/status").read_text()
@@ -171,10 +175,10 @@ def test_an_upgrade_from_the_first_release(system, deb, processes, folder):
     assert (grants(), grp.getgrnam("gputally")) == (before, group)
     assert Path(DROP_IN).exists()
 
-    processes.puppet(name="job").open(GPU)
+    processes.puppet(name=JOB).open(GPU)
     member = [*NOBODY[:-1], "--init-groups", "env"]
     rows = run(*member, "gputally", "json", "--count", 1, "--interval", 0.1).stdout
-    assert re.search(r'"owner":"root/job".*"ioctls_total":0', rows)
+    assert re.search(f'"owner":"root/{JOB}".*"ioctls_total":0', rows)
     assert config.read_text() == f"device = {GPU}\n"
 
 

@@ -1,5 +1,6 @@
 """What the packaged programs need of a system, and the packages on one that is older than ours."""
 
+import os
 import re
 import shutil
 import struct
@@ -21,6 +22,8 @@ from harness.support import (
     write,
 )
 
+# Programs of one name are one owner, so this name must be no other process's.
+JOB = f"job{os.getpid()}"
 PROGRAMS = {"gputally", "gputally.plugin", "gputally.so"}
 LIBRARIES = r"lib(c|m|dl|rt|pthread|elf|z)\.so\.\d|ld-linux-[\w-]+\.so\.\d"
 # RHEL 8's first release has these.
@@ -135,7 +138,7 @@ def old(old_system):
 @pytest.mark.parametrize(("kind", "lib"), [("deb", "lib"), ("rpm", "lib64")])
 def test_the_main_job_on_the_old_system(request, old, processes, folder, kind, lib):
     old.install(request.getfixturevalue(kind))
-    job = processes.puppet(name="job")
+    job = processes.puppet(name=JOB)
     fd = job.open(GPU)
     assert "Permission denied" in run(*old.prefix, *NOBODY, "env", "gputally", "--version").stderr
 
@@ -160,11 +163,11 @@ def test_the_main_job_on_the_old_system(request, old, processes, folder, kind, l
         """
     write(old.root / "tmp/collectd.conf", config)
     processes.start(*old.prefix, "collectd", "-f", "-C", "/tmp/collectd.conf")
-    stored = old.root / "tmp/csv/host/gputally-owner-root_job"
+    stored = old.root / f"tmp/csv/host/gputally-owner-root_{JOB}"
     eventually(stored.exists)
     job.run(f"ioctls({fd}, 21)")
 
-    assert telegraf.tick().one("owner", owner="root/job")["ioctls_total"] == 21
+    assert telegraf.tick().one("owner", owner=f"root/{JOB}")["ioctls_total"] == 21
     assert telegraf.log() == ""
     eventually(lambda: any(",21\n" in file.read_text() for file in stored.glob("*-ioctls_total*")))
     eventually(lambda: "SET ioctls_total = 21\n" in iter(netdata.stdout.readline, "\n"))
