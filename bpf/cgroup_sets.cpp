@@ -4,7 +4,7 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "core/linux/proc_files.hpp"
+#include "core/linux/host/proc_parsers.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally::bpf {
@@ -36,7 +36,7 @@ void CgroupSets::complete(std::uint64_t key, std::uint32_t pass) {
       text.append(line.hierarchy).append(":").append(line.controllers).append(":");
       text.append(path.empty() ? "/" : path).append("\n");
     }
-    membership = host_.memberships.get(text);
+    membership = memberships_.get(text);
   }
   partial_.erase(key);
   // If the map is full the programs count that, and send the set again.
@@ -63,6 +63,7 @@ void CgroupSets::forget_unused(std::uint32_t pass) {
   }
   std::erase_if(known_, [&](const auto& entry) { return !kept.contains(entry.first); });
   std::erase_if(partial_, [&](const auto& entry) { return known_.contains(entry.first); });
+  memberships_.forget_unused();
 }
 
 }  // namespace gputally::bpf

@@ -5,7 +5,8 @@
 
 #include "bpf/hash_map.hpp"
 #include "bpf/layout.h"
-#include "core/linux/host.hpp"
+#include "core/linux/host/host.hpp"
+#include "core/linux/host/membership.hpp"
 
 namespace gputally::bpf {
 
@@ -13,7 +14,8 @@ namespace gputally::bpf {
 /// which sets are not watched.
 class CgroupSets {
  public:
-  CgroupSets(Host& host, int map) : host_(host), verdicts_(map) {}
+  CgroupSets(const Host& host, std::vector<std::string> watch, int map)
+      : host_(host), memberships_(std::move(watch)), verdicts_(map) {}
 
   void add_name(const gt_cgroup_record& record);
   void complete(std::uint64_t key, std::uint32_t pass);
@@ -26,7 +28,8 @@ class CgroupSets {
   /// Names by level, by hierarchy.
   using Names = std::map<std::uint32_t, std::map<std::uint32_t, std::string>>;
 
-  Host& host_;
+  const Host& host_;
+  Memberships memberships_;
   HashMap<std::uint64_t, gt_cgroups> verdicts_;
   std::map<std::uint64_t, Names> partial_;
   std::unordered_map<std::uint64_t, std::shared_ptr<const Membership>> known_;

@@ -14,15 +14,15 @@ RecordSink collect_into(std::vector<gt_file_record>& files) {
   return [&files](std::string_view record) { files.push_back(decode<gt_file_record>(record)); };
 }
 
-std::size_t file_count(const Process& process) {
+std::size_t file_count(const TracedTask& process) {
   return process.gpu_files.size() + process.listeners.size();
 }
 
 }  // namespace
 
-void FileTracker::update_devices() {
-  if (matches_ == host_.nodes.matches) return;
-  matches_ = host_.nodes.matches;
+void FileTracker::update_devices(const GpuNodes& nodes) {
+  if (matches_ == nodes.matches) return;
+  matches_ = nodes.matches;
   gt_control& control = programs_.control();
   std::uint32_t count = 0;
   for (const GpuNodes::Match& match : matches_) {
@@ -34,48 +34,47 @@ void FileTracker::update_devices() {
   next_sweep_ = {};
 }
 
-void FileTracker::before_pass(Nanos now) {
-  update_devices();
+void FileTracker::before_pass(const GpuNodes& nodes, Nanos now) {
+  update_devices(nodes);
   swept_.reset();
   if (now < next_sweep_) return;
   next_sweep_ = now + ScanSchedule::kLongestGap;
   programs_.list_files(collect_into(swept_.emplace()));
 }
 
-bool FileTracker::needs_scan(const Process& process, Nanos now) const {
-  const Process::Traced& traced = process.traced;
-  if (!traced.scanned_events || traced.probes.size() != file_count(process)) return true;
+bool FileTracker::needs_scan(const TracedTask& process, Nanos now) const {
+  if (!process.scanned_events || process.probes.size() != file_count(process)) return true;
   if (!hooks_) return process.scans.due(now);
-  return traced.scanned_events != process.hooks.file_events ||
+  return process.scanned_events != process.hooks.file_events ||
          (process.touched_gpu && process.gpu_files.empty() && !process.listed);
 }
 
-void FileTracker::set_probes(Process& process) {
+void FileTracker::set_probes(TracedTask& process) {
   std::vector<std::uint32_t> fds;
   for (const GpuFile& file : process.gpu_files) fds.push_back(file.fd);
   for (const Listener& listener : process.listeners) fds.push_back(listener.fd);
-  if (fds == process.traced.probes) return;
+  if (fds == process.probes) return;
   if (fds.empty()) return forget(process);
   // Where some do not fit, or the map is full, the probes fall short and each poll scans.
   gt_probes probes{.count = static_cast<__u32>(std::min<std::size_t>(fds.size(), GT_MAX_PROBES))};
   std::copy_n(fds.begin(), probes.count, probes.fds);
-  if (probes_.set(process.traced.host_pid, probes)) probed_[process.traced.host_pid] = process.key;
-  process.traced.probes = std::move(fds);
+  if (probes_.set(process.host_pid, probes)) probed_[process.host_pid] = process.key;
+  process.probes = std::move(fds);
 }
 
-void FileTracker::forget(Process& process) {
-  if (process.traced.probes.empty()) return;
-  process.traced.probes.clear();
-  const auto found = probed_.find(process.traced.host_pid);
+void FileTracker::forget(TracedTask& process) {
+  if (process.probes.empty()) return;
+  process.probes.clear();
+  const auto found = probed_.find(process.host_pid);
   if (found == probed_.end() || found->second != process.key) return;
   probes_.erase(found->first);
   probed_.erase(found);
 }
 
-void FileTracker::adopt(const std::vector<Process*>& processes,
+void FileTracker::adopt(const std::vector<TracedTask*>& processes,
                         const std::vector<gt_file_record>& files, Nanos now) {
-  std::unordered_map<ProcessKey, Process*, ProcessKey::Hash> by_key;
-  for (Process* process : processes) {
+  std::unordered_map<ProcessKey, TracedTask*, ProcessKey::Hash> by_key;
+  for (TracedTask* process : processes) {
     by_key[process->key] = process;
     process->gpu_files.clear();
     process->listeners.clear();
@@ -84,17 +83,17 @@ void FileTracker::adopt(const std::vector<Process*>& processes,
     const auto found = by_key.find(key_of(file.header));
     if (found != by_key.end()) add_file(file, *found->second);
   }
-  for (Process* process : processes) {
-    process->scans.note_scan(now, process->traced.file_slots);
-    process->traced.scanned_events = process->hooks.file_events;
+  for (TracedTask* process : processes) {
+    process->scans.note_scan(now, process->file_slots);
+    process->scanned_events = process->hooks.file_events;
     set_probes(*process);
   }
 }
 
-void FileTracker::scan(const std::vector<Process*>& processes, Nanos now) {
+void FileTracker::scan(const std::vector<TracedTask*>& processes, Nanos now) {
   std::vector<gt_file_record> files;
   const bool singly = processes.size() <= kMostSingleScans &&
-                      std::ranges::all_of(processes, [&](const Process* process) {
+                      std::ranges::all_of(processes, [&](const TracedTask* process) {
                         return programs_.list_files_of(process->key.pid, collect_into(files));
                       });
   if (!singly) programs_.list_files(collect_into(files));
@@ -102,9 +101,9 @@ void FileTracker::scan(const std::vector<Process*>& processes, Nanos now) {
 }
 
 void FileTracker::after_pass(Nanos now) {
-  std::vector<Process*> doubtful;
-  std::vector<Process*> settled;
-  for (auto& [key, process] : host_.processes) {
+  std::vector<TracedTask*> doubtful;
+  std::vector<TracedTask*> settled;
+  for (auto& [key, process] : table_.entries) {
     if (!process.current || process.exited) continue;
     // A sweep came before the pass, so it cannot answer what the pass has raised.
     if (needs_scan(process, now)) {
@@ -118,10 +117,10 @@ void FileTracker::after_pass(Nanos now) {
 
   // The mark comes off a process that holds nothing. An open may have slipped in just before, so
   // it is scanned once more, which would put the mark back.
-  std::erase_if(doubtful, [](const Process* process) {
+  std::erase_if(doubtful, [](const TracedTask* process) {
     return !process->touched_gpu || process->holds_gpu();
   });
-  for (const Process* process : doubtful) programs_.unmark(process->traced.host_pid, GT_HOLDER);
+  for (const TracedTask* process : doubtful) programs_.unmark(process->host_pid, GT_HOLDER);
   scan(doubtful, now);
 }
 

@@ -5,7 +5,7 @@
 
 #include "bpf/hash_map.hpp"
 #include "bpf/programs.hpp"
-#include "core/linux/host.hpp"
+#include "bpf/traced_task.hpp"
 
 namespace gputally::bpf {
 
@@ -16,23 +16,23 @@ namespace gputally::bpf {
 /// probe failed, a hook saw an open or, with no hooks, it has run. Every so often all tables are.
 class FileTracker {
  public:
-  FileTracker(Host& host, Programs& programs, bool hooks)
-      : host_(host), programs_(programs), probes_(programs.map("gt_probes")), hooks_(hooks) {}
+  FileTracker(TracedTable& table, Programs& programs, bool hooks)
+      : table_(table), programs_(programs), probes_(programs.maps().probes), hooks_(hooks) {}
 
-  /// Before the pass, so that it reports the holders that a sweep finds.
-  void before_pass(Nanos now);
+  /// This comes before the pass, so that it reports the holders that a sweep finds.
+  void before_pass(const GpuNodes& nodes, Nanos now);
   void after_pass(Nanos now);
-  void forget(Process& process);
+  void forget(TracedTask& process);
 
  private:
-  void update_devices();
-  [[nodiscard]] bool needs_scan(const Process& process, Nanos now) const;
-  void scan(const std::vector<Process*>& processes, Nanos now);
-  void adopt(const std::vector<Process*>& processes, const std::vector<gt_file_record>& files,
+  void update_devices(const GpuNodes& nodes);
+  [[nodiscard]] bool needs_scan(const TracedTask& process, Nanos now) const;
+  void scan(const std::vector<TracedTask*>& processes, Nanos now);
+  void adopt(const std::vector<TracedTask*>& processes, const std::vector<gt_file_record>& files,
              Nanos now);
-  void set_probes(Process& process);
+  void set_probes(TracedTask& process);
 
-  Host& host_;
+  TracedTable& table_;
   Programs& programs_;
   HashMap<std::uint32_t, gt_probes> probes_;
   bool hooks_;

@@ -9,18 +9,12 @@
 #include <cstring>
 
 #include "core/support/descriptor.hpp"
-#include "embedded/bpf_object.hpp"
+#include "skeleton.h"
 
 namespace gputally::bpf {
 namespace {
 
 constexpr std::size_t kReadSize = std::size_t{64} << 10U;
-
-bool is_wanted(std::string_view program, const gt_config& config, bool hooks) {
-  if (program.ends_with("_alone") || !hooks) return program.ends_with("_alone") && !hooks;
-  if (program.starts_with("gt_wakeup") || program == "gt_switch") return config.histogram != 0;
-  return program != "gt_attach" || config.watching != 0;
-}
 
 /// The verifier's complaints go to standard error on request, and otherwise nowhere.
 int print_if_asked(libbpf_print_level level, const char* format, va_list arguments) {
@@ -38,11 +32,8 @@ std::uint64_t shifted(std::uint64_t marks, std::uint32_t pid) {
 
 }  // namespace
 
-void Programs::Closer::operator()(bpf_object* object) const {
-  bpf_object__close(object);
-}
-void Programs::Closer::operator()(bpf_link* link) const {
-  bpf_link__destroy(link);
+void Programs::Closer::operator()(gputally_bpf* skeleton) const {
+  gputally_bpf__destroy(skeleton);
 }
 
 void Programs::Closer::operator()(char* page) const {
@@ -50,59 +41,36 @@ void Programs::Closer::operator()(char* page) const {
 }
 
 Errno Programs::open(const gt_config& config, bool hooks) {
-  const std::string_view image = embedded::bpf_object();
-  bpf_object_open_opts options{.sz = sizeof options, .object_name = "gputally"};
-  object_.reset(bpf_object__open_mem(image.data(), image.size(), &options));
-  if (!object_) return {errno};
-
+  skeleton_.reset(gputally_bpf__open());
+  if (!skeleton_) return {errno};
+  const auto& programs = skeleton_->progs;
+  const auto& maps = skeleton_->maps;
   bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, object_.get()) {
-    bpf_program__set_autoload(program, is_wanted(bpf_program__name(program), config, hooks));
+  bpf_object__for_each_program(program, skeleton_->obj) bpf_program__set_autoload(program, hooks);
+  for (bpf_program* alone : {programs.gt_tasks_alone, programs.gt_files_alone}) {
+    bpf_program__set_autoload(alone, !hooks);
   }
-  if (!hooks) {
-    for (const char* name : {"gt_calls", "gt_waits", "gt_requests", "gt_marks"}) {
-      bpf_map__set_autocreate(bpf_object__find_map_by_name(object_.get(), name), false);
-    }
-  } else if (config.requests == 0) {
-    bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "gt_requests"), 1);
+  for (bpf_program* timer : {programs.gt_wakeup, programs.gt_wakeup_new, programs.gt_switch}) {
+    bpf_program__set_autoload(timer, hooks && config.histogram != 0);
   }
-  bpf_map* constants = bpf_object__find_map_by_name(object_.get(), ".rodata");
-  if (const int error = bpf_map__set_initial_value(constants, &config, sizeof config))
-    return {-error};
-  if (const int error = bpf_object__load(object_.get())) return {-error};
-
-  control_ = map_page(".bss", 0);
-  return {control_ ? 0 : errno};
-}
-
-Programs::Page Programs::map_page(const char* name, std::size_t offset) const {
-  void* mapped = ::mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, map(name),
-                        static_cast<off_t>(offset));
-  return Page(mapped != MAP_FAILED ? static_cast<char*>(mapped) : nullptr);
+  bpf_program__set_autoload(programs.gt_attach, hooks && config.watching != 0);
+  for (bpf_map* map : {maps.gt_calls, maps.gt_waits, maps.gt_requests, maps.gt_marks}) {
+    bpf_map__set_autocreate(map, hooks);
+  }
+  if (config.requests == 0) bpf_map__set_max_entries(maps.gt_requests, 1);
+  skeleton_->rodata->config = config;
+  return {-gputally_bpf__load(skeleton_.get())};
 }
 
 Errno Programs::attach(bool hooks) {
+  auto& links = skeleton_->links;
   // The exit hook comes first, so that no process is ever marked with nothing to unmark it.
-  std::vector<bpf_program*> programs;
-  bpf_program* program = nullptr;
-  bpf_object__for_each_program(program, object_.get()) {
-    if (!bpf_program__autoload(program)) continue;
-    const bool first = hooks && std::string_view(bpf_program__name(program)) == "gt_exit";
-    programs.insert(first ? programs.begin() : programs.end(), program);
-  }
-  for (bpf_program* loaded : programs) {
-    Link link(bpf_program__attach(loaded));
-    if (!link) return {errno};
-    const std::string_view name = bpf_program__name(loaded);
-    if (name.starts_with("gt_tasks")) {
-      tasks_ = std::move(link);
-    } else if (name.starts_with("gt_files")) {
-      files_ = std::move(link);
-      files_program_ = loaded;
-    } else {
-      hooks_.push_back(std::move(link));
-    }
-  }
+  if (hooks) links.gt_exit = bpf_program__attach(skeleton_->progs.gt_exit);
+  if (hooks && links.gt_exit == nullptr) return {errno};
+  if (const int error = gputally_bpf__attach(skeleton_.get())) return {-error};
+  tasks_ = hooks ? links.gt_tasks : links.gt_tasks_alone;
+  files_ = hooks ? links.gt_files : links.gt_files_alone;
+  files_program_ = hooks ? skeleton_->progs.gt_files : skeleton_->progs.gt_files_alone;
   return {};
 }
 
@@ -117,16 +85,27 @@ Result<std::unique_ptr<Programs>> Programs::load(const gt_config& config, bool h
   return programs;
 }
 
-int Programs::map(const char* name) const {
-  return bpf_object__find_map_fd_by_name(object_.get(), name);
+gt_control& Programs::control() const {
+  return skeleton_->bss->control;
+}
+
+Programs::Maps Programs::maps() const {
+  const auto& maps = skeleton_->maps;
+  return {bpf_map__fd(maps.gt_cgroups), bpf_map__fd(maps.gt_probes), bpf_map__fd(maps.gt_requests),
+          bpf_map__fd(maps.gt_ring)};
 }
 
 __u64& Programs::mark_word(std::uint32_t host_pid) {
   const std::size_t offset = host_pid % GT_MAX_PIDS / GT_PIDS_PER_WORD * sizeof(__u64);
   const std::size_t start = offset - offset % page_size();
   Page& page = mark_pages_[start];
-  if (!page) page = map_page("gt_marks", start);
-  if (!page) throw std::system_error(errno, std::generic_category(), "cannot map the marks");
+  if (!page) {
+    void* mapped = ::mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                          bpf_map__fd(skeleton_->maps.gt_marks), static_cast<off_t>(start));
+    if (mapped == MAP_FAILED)
+      throw std::system_error(errno, std::generic_category(), "cannot map the marks");
+    page.reset(static_cast<char*>(mapped));
+  }
   return *reinterpret_cast<__u64*>(page.get() + (offset - start));
 }
 
@@ -159,11 +138,11 @@ void Programs::iterate(int link, const RecordSink& sink) {
 }
 
 void Programs::list_tasks(const RecordSink& sink) {
-  iterate(bpf_link__fd(tasks_.get()), sink);
+  iterate(bpf_link__fd(tasks_), sink);
 }
 
 void Programs::list_files(const RecordSink& sink) {
-  iterate(bpf_link__fd(files_.get()), sink);
+  iterate(bpf_link__fd(files_), sink);
 }
 
 bool Programs::list_files_of(std::uint32_t pid, const RecordSink& sink) {

@@ -10,8 +10,8 @@
 #include "core/support/result.hpp"
 
 struct bpf_link;
-struct bpf_object;
 struct bpf_program;
+struct gputally_bpf;
 
 namespace gputally::bpf {
 
@@ -23,10 +23,16 @@ class Programs {
  public:
   static Result<std::unique_ptr<Programs>> load(const gt_config& config, bool hooks);
 
-  [[nodiscard]] gt_control& control() const {
-    return *reinterpret_cast<gt_control*>(control_.get());
-  }
-  [[nodiscard]] int map(const char* name) const;
+  /// The descriptors of the maps that user space uses.
+  struct Maps {
+    int cgroups;
+    int probes;
+    int requests;
+    int ring;
+  };
+
+  [[nodiscard]] gt_control& control() const;
+  [[nodiscard]] Maps maps() const;
 
   /// These throw std::system_error.
   void mark(std::uint32_t host_pid, std::uint64_t marks);
@@ -38,29 +44,23 @@ class Programs {
 
  private:
   struct Closer {
-    void operator()(bpf_object* object) const;
-    void operator()(bpf_link* link) const;
+    void operator()(gputally_bpf* skeleton) const;
     void operator()(char* page) const;
   };
-  using Link = std::unique_ptr<bpf_link, Closer>;
   using Page = std::unique_ptr<char, Closer>;
 
   Programs() = default;
   Errno open(const gt_config& config, bool hooks);
   Errno attach(bool hooks);
-  /// Null if it cannot be mapped.
-  Page map_page(const char* name, std::size_t offset) const;
   __u64& mark_word(std::uint32_t host_pid);
   void iterate(int link, const RecordSink& sink);
 
-  std::unique_ptr<bpf_object, Closer> object_;
+  std::unique_ptr<gputally_bpf, Closer> skeleton_;
   /// By offset. A page counts as resident once it is mapped, and few of the marks are ever needed.
   std::map<std::size_t, Page> mark_pages_;
-  Page control_;
   bpf_program* files_program_ = nullptr;
-  Link tasks_;
-  Link files_;
-  std::vector<Link> hooks_;
+  bpf_link* tasks_ = nullptr;
+  bpf_link* files_ = nullptr;
   std::vector<char> buffer_;
 };
 

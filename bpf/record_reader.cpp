@@ -17,15 +17,9 @@ void raise(std::int64_t HookCounts::*field, std::uint64_t count, HookCounts& thr
   process.*field += growth;
 }
 
-/// What a thread's last records said, in the run of counts that began at `epoch`.
-HookCounts& last_counts(ThreadTotals::HookRun& run, std::uint64_t epoch) {
-  if (!run.counts || run.epoch != epoch) run = {epoch, std::make_unique<HookCounts>()};
-  return *run.counts;
-}
-
 }  // namespace
 
-void add_file(const gt_file_record& record, Process& process) {
+void add_file(const gt_file_record& record, TracedTask& process) {
   if (record.device != 0) {
     const DeviceNumber device{record.device >> kMinorBits,
                               record.device & ((1U << kMinorBits) - 1)};
@@ -35,59 +29,68 @@ void add_file(const gt_file_record& record, Process& process) {
   }
 }
 
-Process& RecordReader::process_of(const gt_header& header) {
-  if (last_ == nullptr || last_->key != key_of(header)) last_ = &host_.process(key_of(header));
-  if (std::exchange(last_->traced.reported, now_) != now_) {
+TracedTask& RecordReader::process_of(const gt_header& header) {
+  if (last_ == nullptr || last_->key != key_of(header)) last_ = &table_.at(key_of(header));
+  if (std::exchange(last_->reported, now_) != now_) {
     last_->gpu_files.clear();
     last_->listeners.clear();
   }
   return *last_;
 }
 
+HookRun& RecordReader::run_of(TracedTask& process, const gt_thread_id& thread,
+                              std::uint64_t epoch) const {
+  HookRun& run = process.hook_runs[{thread.id, epoch}];
+  run.thread_start = thread.start;
+  run.seen = now_;
+  return run;
+}
+
 void RecordReader::read_thread(const gt_thread_record& record) {
   const ThreadKey key{record.thread.id, record.thread.start};
   if (record.header.type == GT_THREAD_FREED) {
     // Without its earlier totals, its last ones would count whole.
-    const auto known = host_.processes.find(key_of(record.header));
-    if (known == host_.processes.end() || !known->second.threads.knows(key)) return;
+    const auto known = table_.entries.find(key_of(record.header));
+    if (known == table_.entries.end() || !known->second.threads.knows(key)) return;
   }
-  Process& process = process_of(record.header);
+  TracedTask& process = process_of(record.header);
   ThreadTotals::Thread& thread = process.threads.thread(key, record.leads != 0, now_);
-  if (as_signed(record.totals[0]) != thread.values[0]) {
-    process.ran = true;
-    process.scans.note_run();
-  }
+  if (as_signed(record.totals[0]) != thread.values[0]) process.note_run();
   ThreadValues values;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (((record.known >> i) & 1U) != 0) values.at(i) = as_signed(record.totals[i]);
   }
   process.threads.update(thread, values);
   if (record.header.type == GT_THREAD_LISTED) {
-    process.traced.passed = now_;
+    process.passed = now_;
     process.threads.list(thread,
                          {as_signed(record.released[0]), as_signed(record.released[1]),
                           as_signed(record.released[2])},
                          now_);
   } else if (record.header.type == GT_THREAD_FREED) {
     process.threads.erase(key);
+    auto& runs = process.hook_runs;
+    for (auto run = runs.lower_bound({key.id, 0});
+         run != runs.end() && run->first.first == key.id;) {
+      run = run->second.thread_start == key.start ? runs.erase(run) : std::next(run);
+    }
   }
 }
 
 void RecordReader::read_process(const gt_process_record& record) {
   static const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
-  Process& process = process_of(record.header);
-  process.describe(process.comm,
-                   std::string_view(record.comm, ::strnlen(record.comm, sizeof record.comm)));
-  process.describe(process.uid, record.uid);
+  TracedTask& process = process_of(record.header);
+  process.comm.assign(record.comm, ::strnlen(record.comm, sizeof record.comm));
+  process.uid = record.uid;
   process.exited = process.exited || record.exited != 0;
   process.touched_gpu = (record.marks & GT_HOLDER) != 0;
   process.image = record.image;
   process.code_size = record.code_pages;
   process.network_namespace = record.network_namespace;
-  process.traced.host_pid = record.host_pid;
-  process.traced.file_slots = record.file_slots;
-  if (std::exchange(process.traced.cgroup_key, record.cgroups) != record.cgroups) {
-    process.traced.has_cgroups = false;
+  process.host_pid = record.host_pid;
+  process.file_slots = record.file_slots;
+  if (std::exchange(process.cgroup_key, record.cgroups) != record.cgroups) {
+    process.has_cgroups = false;
   }
   process.readings.set(metric("threads"), std::int64_t{record.threads});
   if (record.rss_pages >= 0)
@@ -96,9 +99,9 @@ void RecordReader::read_process(const gt_process_record& record) {
 
 void RecordReader::read_calls(std::string_view bytes) {
   const auto head = decode<gt_calls_head>(bytes);
-  Process& process = process_of(head.header);
-  auto& thread = process.threads.thread({head.thread.id, head.thread.start}, false, now_);
-  HookCounts& last = last_counts(thread.calls, head.epoch);
+  TracedTask& process = process_of(head.header);
+  HookRun& run = run_of(process, head.thread, head.epoch);
+  HookCounts& last = run.counts;
   raise(&HookCounts::ioctls, head.ioctls, last, process.hooks);
   raise(&HookCounts::requests, head.requests, last, process.hooks);
   raise(&HookCounts::request_ns, head.request_ns, last, process.hooks);
@@ -112,26 +115,26 @@ void RecordReader::read_calls(std::string_view bytes) {
     const auto id = static_cast<std::uint16_t>(tally >> GT_TALLY_SHIFT);
     const auto count = as_signed(tally & ((std::uint64_t{1} << GT_TALLY_SHIFT) - 1));
     if (count == 0) continue;
-    if (const std::int64_t growth = last.syscalls.raise(id, count); growth > 0) {
-      process.hooks.syscalls[id] += growth;
+    if (const std::int64_t growth = run.histogram.raise(id, count); growth > 0) {
+      process.syscalls[id] += growth;
     }
   }
 }
 
 void RecordReader::read_waits(const gt_waits_record& record) {
-  Process& process = process_of(record.header);
-  auto& thread = process.threads.thread({record.thread.id, record.thread.start}, false, now_);
-  HookCounts& last = last_counts(thread.waits, record.epoch);
-  raise(&HookCounts::wait_ns, record.total_ns, last, process.hooks);
+  TracedTask& process = process_of(record.header);
+  // The top bit keeps this run apart from one of calls that began in the same nanosecond.
+  HookRun& run = run_of(process, record.thread, record.epoch | (std::uint64_t{1} << 63U));
+  raise(&HookCounts::wait_ns, record.total_ns, run.counts, process.hooks);
   for (std::uint16_t bucket = 0; bucket < GT_WAIT_BUCKETS; ++bucket) {
     if (record.buckets[bucket] == 0) continue;
     // A busy thread's 32-bit count wraps within days.
-    std::int64_t& seen = last.waits[bucket];
+    std::int64_t& seen = run.histogram[bucket];
     const auto growth =
         static_cast<std::int32_t>(record.buckets[bucket] - static_cast<std::uint32_t>(seen));
     if (growth <= 0) continue;
     seen += growth;
-    process.hooks.waits[bucket] += growth;
+    process.waits[bucket] += growth;
   }
 }
 

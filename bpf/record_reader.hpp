@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "bpf/cgroup_sets.hpp"
+#include "bpf/traced_task.hpp"
 
 namespace gputally::bpf {
 
@@ -22,28 +23,29 @@ inline ProcessKey key_of(const gt_header& header) {
   return {header.pid, Nanos(static_cast<std::int64_t>(header.start))};
 }
 
-void add_file(const gt_file_record& record, Process& process);
+void add_file(const gt_file_record& record, TracedTask& process);
 
-/// Applies one poll's records to the host's processes.
+/// Applies one poll's records to the table of processes.
 class RecordReader {
  public:
-  RecordReader(Host& host, CgroupSets& cgroups, Nanos now, std::uint32_t pass)
-      : host_(host), cgroups_(cgroups), now_(now), pass_(pass) {}
+  RecordReader(TracedTable& table, CgroupSets& cgroups, Nanos now, std::uint32_t pass)
+      : table_(table), cgroups_(cgroups), now_(now), pass_(pass) {}
 
   void read(std::string_view record);
 
  private:
-  Process& process_of(const gt_header& header);
+  TracedTask& process_of(const gt_header& header);
+  HookRun& run_of(TracedTask& process, const gt_thread_id& thread, std::uint64_t epoch) const;
   void read_thread(const gt_thread_record& record);
   void read_process(const gt_process_record& record);
   void read_calls(std::string_view bytes);
   void read_waits(const gt_waits_record& record);
 
-  Host& host_;
+  TracedTable& table_;
   CgroupSets& cgroups_;
   Nanos now_;
   std::uint32_t pass_;
-  Process* last_ = nullptr;  ///< Records of one process mostly come together.
+  TracedTask* last_ = nullptr;  ///< Records of one process mostly come together.
 };
 
 }  // namespace gputally::bpf

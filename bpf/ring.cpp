@@ -71,7 +71,12 @@ Ring::~Ring() {
 }
 
 void Ring::listen() {
-  worker_.start([shared = shared_] { shared->serve(); });
+  try {
+    worker_.start([shared = shared_] { shared->serve(); });
+  } catch (const std::system_error&) {
+    // Each poll still empties the ring, and the programs count what does not fit.
+    return;
+  }
 }
 
 std::int64_t Ring::drain(const RecordSink& sink) {

@@ -11,40 +11,46 @@ namespace {
 /// A request that is unanswered for this long has its socket checked: close is not the only way to
 /// lose a descriptor.
 constexpr std::chrono::seconds kCheckRequestAfter{5};
+/// The record that ends a thread's counts may be lost.
+constexpr std::chrono::seconds kKeepUnseenRun{30};
 
 }  // namespace
 
-Tracer::Tracer(Host& host, std::unique_ptr<Programs> programs, const gt_config& config, bool hooks)
+Tracer::Tracer(const Host& host, std::vector<std::string> watch, std::unique_ptr<Programs> programs,
+               const gt_config& config, bool hooks)
     : host_(host),
       programs_(std::move(programs)),
       hooks_(hooks),
       requests_(hooks && config.requests != 0),
       histogram_(hooks && config.histogram != 0),
-      ring_(programs_->map("gt_ring")),
-      cgroups_(host, programs_->map("gt_cgroups")),
-      files_(host, *programs_, hooks) {}
+      ring_(programs_->maps().ring),
+      cgroups_(host, std::move(watch), programs_->maps().cgroups),
+      files_(table_, *programs_, hooks) {}
 
-bool Tracer::settle(Process& process, Nanos now) {
-  Process::Traced& traced = process.traced;
-  if (!traced.has_cgroups) {
-    const auto& cgroups = cgroups_.find(traced.cgroup_key);
-    traced.has_cgroups = cgroups != nullptr;
-    if (cgroups) process.describe(process.cgroups, cgroups);
+bool Tracer::settle(TracedTask& process, Nanos now) {
+  if (!process.has_cgroups) {
+    const auto& cgroups = cgroups_.find(process.cgroup_key);
+    process.has_cgroups = cgroups != nullptr;
+    if (cgroups) process.cgroups = cgroups;
   }
   // A process that only a hook has reported so far has threads that are yet to be seen.
-  process.current = traced.passed == now || (hooks_ && process.exited);
-  if (traced.reported == now || process.exited) process.threads.finish(now, process.readings);
-  if (traced.reported == now) return true;
+  process.current = process.passed == now || (hooks_ && process.exited);
+  if (process.reported == now || process.exited) process.threads.finish(now, process.readings);
+  if (process.hook_runs.size() > 1) {
+    std::erase_if(process.hook_runs,
+                  [&](const auto& run) { return now - run.second.seen > kKeepUnseenRun; });
+  }
+  if (process.reported == now) return true;
   // One that has exited stays until its threads' last totals have come.
   return process.exited && hooks_ && !process.threads.empty();
 }
 
 void Tracer::count_requests(Nanos now) {
-  const HashMap<std::uint64_t, gt_request> requests(programs_->map("gt_requests"));
+  const HashMap<std::uint64_t, gt_request> requests(programs_->maps().requests);
   const auto pending = requests.entries();
   if (pending.empty()) return;
-  std::unordered_map<std::uint32_t, Process*> live;
-  for (auto& [key, process] : host_.processes) {
+  std::unordered_map<std::uint32_t, TracedTask*> live;
+  for (auto& [key, process] : table_.entries) {
     if (process.current && !process.exited) live[key.pid] = &process;
   }
   for (const auto& [inode, request] : pending) {
@@ -60,17 +66,17 @@ void Tracer::count_requests(Nanos now) {
     if (gone) {
       requests.erase(inode);
     } else if (reader != live.end()) {
-      ++reader->second->traced.inflight;
+      ++reader->second->inflight;
     }
   }
 }
 
-void Tracer::write_hook_counts(Process& process) const {
+void Tracer::write_hook_counts(TracedTask& process) const {
   Readings& readings = process.readings;
   const HookCounts& counts = process.hooks;
   readings.set(metric("ioctls_total"), counts.ioctls);
   if (histogram_) readings.set(metric("runqueue_traced_seconds_total"), counts.wait_ns);
-  const std::int64_t inflight = std::exchange(process.traced.inflight, 0);
+  const std::int64_t inflight = std::exchange(process.inflight, 0);
   // The hooks know an accepted socket by its backlog, so a listener with none hides its requests.
   const auto has_backlog = [](const Listener& listener) { return listener.limit > 0; };
   const bool serves = std::ranges::any_of(process.listeners, has_backlog) || counts.requests > 0 ||
@@ -81,43 +87,51 @@ void Tracer::write_hook_counts(Process& process) const {
   readings.set(metric("inflight_requests"), inflight);
 }
 
-std::int64_t Tracer::read(const Snapshot& snapshot) {
-  const Nanos now = snapshot.time;
+Read<TaskList> Tracer::read(const TaskQuery& query) {
+  const Nanos now = monotonic_now();
   const std::uint32_t pass = ++programs_->control().pass;
-  const std::vector<std::uint32_t> listed = listed_pids(snapshot);
+  const std::vector<std::uint32_t>& listed = query.listed;
   if (hooks_) {
     for (const std::uint32_t pid : listed) {
       if (pid != host_.self) programs_->mark(pid, GT_HOLDER);
     }
   }
   ring_.listen();  // The first pass alone can fill the ring, with the paths of every cgroup.
-  host_.begin_pass();
-  files_.before_pass(now);
+  table_.begin_pass();
+  files_.before_pass(query.nodes, now);
 
   // The ring comes last: whatever has left the list of tasks by then has sent its exit.
-  RecordReader reader(host_, cgroups_, now, pass);
+  RecordReader reader(table_, cgroups_, now, pass);
   const RecordSink sink = [&](std::string_view record) { reader.read(record); };
+  const Nanos listed_at = monotonic_now();
   programs_->list_tasks(sink);
   std::int64_t lost = ring_.drain(sink);
 
-  for (auto place = host_.processes.begin(); place != host_.processes.end();) {
-    Process& process = place->second;
+  for (auto place = table_.entries.begin(); place != table_.entries.end();) {
+    TracedTask& process = place->second;
     process.listed = std::ranges::binary_search(listed, process.key.pid);
     const bool keep = settle(process, now);
     if (!keep || process.exited) files_.forget(process);
-    place = keep || !hooks_ ? std::next(place) : host_.processes.erase(place);
+    place = keep || !hooks_ ? std::next(place) : table_.entries.erase(place);
   }
-  if (!hooks_) host_.retire_missing();
+  if (!hooks_) table_.retire_missing();
   files_.after_pass(now);
   if (requests_) count_requests(now);
   if (hooks_) {
-    for (auto& [key, process] : host_.processes) write_hook_counts(process);
+    for (auto& [key, process] : table_.entries) write_hook_counts(process);
   }
   cgroups_.forget_unused(pass);
 
   const std::uint64_t dropped = std::atomic_ref(programs_->control().dropped);
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
-  return lost;
+  TaskList list{table_.list(), CgroupOrigin::Top};
+  std::erase_if(list.tasks, [&](const Task* task) {
+    if (task->key.pid == query.own_child) own_children_.insert(task->key);
+    return own_children_.contains(task->key);
+  });
+  std::erase_if(own_children_,
+                [&](const ProcessKey& key) { return !table_.entries.contains(key); });
+  return {std::move(list), listed_at, {}, lost};
 }
 
 }  // namespace gputally::bpf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_set>
 
 #include "bpf/cgroup_sets.hpp"
 #include "bpf/file_tracker.hpp"
@@ -8,21 +9,23 @@
 
 namespace gputally::bpf {
 
-/// Keeps the host's processes up to date from loaded programs.
+/// Keeps a table of processes up to date from loaded programs.
 class Tracer {
  public:
-  Tracer(Host& host, std::unique_ptr<Programs> programs, const gt_config& config, bool hooks);
+  Tracer(const Host& host, std::vector<std::string> watch, std::unique_ptr<Programs> programs,
+         const gt_config& config, bool hooks);
 
-  /// One poll. Gives the number of events that were lost since the last.
-  std::int64_t read(const Snapshot& snapshot);
+  /// One poll. Throws std::system_error.
+  Read<TaskList> read(const TaskQuery& query);
 
  private:
   /// Says whether the process is to be kept.
-  bool settle(Process& process, Nanos now);
+  bool settle(TracedTask& process, Nanos now);
   void count_requests(Nanos now);
-  void write_hook_counts(Process& process) const;
+  void write_hook_counts(TracedTask& process) const;
 
-  Host& host_;
+  const Host& host_;
+  TracedTable table_;
   std::unique_ptr<Programs> programs_;
   bool hooks_;
   bool requests_;
@@ -31,6 +34,8 @@ class Tracer {
   CgroupSets cgroups_;
   FileTracker files_;
   std::uint64_t dropped_ = 0;
+  /// The processes in which gputally has run NVML, for as long as the table has them.
+  std::unordered_set<ProcessKey, ProcessKey::Hash> own_children_;
 };
 
 }  // namespace gputally::bpf

@@ -4,7 +4,7 @@ if(WIN32)
 else()
   set(doctor_files agent_processes_linux.cpp agents_linux.cpp grants_linux.cpp remedies_linux.cpp
                    units_linux.cpp)
-  set(system_sources gputally_bpf)
+  set(system_sources gputally_host)
 endif()
 
 add_subdirectory(common/options)
@@ -55,6 +55,7 @@ if(GPUTALLY_NETDATA)
   gputally_library(gputally_netdata plugins/netdata
     SOURCES chart_encoder.cpp holders_function.cpp
     USES gputally_encoding gputally_runtime)
+  target_link_libraries(gputally_netdata PRIVATE nlohmann_json::nlohmann_json)
   add_executable(gputally.plugin netdata/main.cpp)
   target_link_libraries(gputally.plugin PRIVATE gputally_netdata)
   gputally_warnings(gputally.plugin)

@@ -21,11 +21,14 @@ function(gputally_catch_tests target)
 endfunction()
 
 gputally_catch_tests(unit_tests
-  unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/ledger_gpu_test.cpp
+  unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_test.cpp
+  unit/idle_property_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
   unit/windows_test.cpp)
 target_link_libraries(unit_tests PRIVATE
-  gputally_cli gputally_collectd gputally_netdata gputally_windows)
+  gputally_cli gputally_collectd gputally_netdata gputally_nvml gputally_nvml_child gputally_windows)
+# Hours of simulated time take seconds only if the driver's model is optimized.
+set_source_files_properties(unit/idle_property_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 include(standins/standins.cmake)
 
@@ -39,9 +42,14 @@ if(WIN32)
   return()
 endif()
 
-target_sources(unit_tests PRIVATE unit/cgroup_path_test.cpp unit/fdinfo_test.cpp unit/proc_test.cpp)
-target_link_libraries(unit_tests PRIVATE gputally_linux)
+target_sources(unit_tests PRIVATE unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
+  unit/linux_readers_test.cpp unit/proc_test.cpp unit/remedies_test.cpp)
+target_link_libraries(unit_tests PRIVATE gputally_bpf gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
+add_test(NAME samples COMMAND sh -c [=[test -d ../shared/samples || exit 77; exec "$0" "[samples]"]=]
+                              $<TARGET_FILE:unit_tests>
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(samples PROPERTIES SKIP_RETURN_CODE 77)
 
 # The tests that have threads, alone, so that a build under ThreadSanitizer is short.
 gputally_catch_tests(thread_tests EXCLUDE_FROM_ALL unit/engine_test.cpp)

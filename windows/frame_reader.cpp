@@ -55,7 +55,7 @@ ClientSample FrameReader::sample_of(const ClientKey& key, Client& client, Nanos 
                       .pid = pid.value_or(0),
                       .foreign = !pid,
                       .measured = !client.engines.empty(),
-                      .memory = known(client.memory)};
+                      .readings = known(client.memory)};
   for (auto& [place, engine] : client.engines) {
     engine.time.read(engine.ticks.parts > 0 ? engine.ticks.value : std::nullopt, engine.ticks.parts,
                      now);
@@ -114,6 +114,7 @@ FrameReader::Output FrameReader::read(const Frame& frame, Nanos now) {
     for (const auto& [id, bytes] : known(adapter_memory_[luid])) device.readings.set(id, bytes);
     device.hides_clients =
         frame.missed || !counted_.contains(luid) || !with_engines_.contains(luid);
+    device.lists_clients = !device.hides_clients;
     output.devices.push_back(std::move(device));
   }
   return output;

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "windows/win32.hpp"
+#include "core/support/win32.hpp"
 
 // The structures of the D3DKMT calls that gputally makes. MinGW has no d3dkmthk.h.
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/support/text.hpp"
-#include "windows/win32.hpp"
+#include "core/support/win32.hpp"
 
 // These need windows.h before them.
 #include <pdh.h>
@@ -28,8 +28,6 @@ constexpr std::uint32_t kTimeout = 0xC0000BFE;
 
 constexpr int kAttempts = 4;
 constexpr DWORD kLargestArray = DWORD{64} << 20U;
-constexpr Nanos kFirstRetry = std::chrono::milliseconds(500);
-constexpr Nanos kLongestRetry = std::chrono::seconds(60);
 
 std::uint32_t code(PDH_STATUS status) {
   return static_cast<std::uint32_t>(status);
@@ -48,12 +46,15 @@ bool is_miss(std::uint32_t status) {
 
 Health explain(std::string_view what, std::uint32_t status) {
   if (status == kAccessDenied) {
-    return {Status::Denied, "add this account to the group Performance Monitor Users"};
+    return {Status::Denied, Cause::CounterAccess,
+            "add this account to the group Performance Monitor Users"};
   }
   if (is_absence(status)) {
-    return {Status::Absent, "there is no " + std::string(what) + ": it needs a WDDM 2.0 driver"};
+    return {Status::Absent, Cause::NoDevice,
+            "there is no " + std::string(what) + ": it needs a WDDM 2.0 driver"};
   }
-  return {Status::Failed, std::string(what) + " gives status 0x" + hex(status, 8)};
+  return {Status::Failed, Cause::CountersBroken,
+          std::string(what) + " gives status 0x" + hex(status, 8)};
 }
 
 }  // namespace
@@ -112,10 +113,9 @@ PdhQuery::Output PdhQuery::collect(Nanos now) {
   const auto missing = [&] {
     return static_cast<std::size_t>(std::ranges::count(counters_, nullptr));
   };
-  if (missing() > 0 && now >= next_attempt_) {
+  if (missing() > 0 && retry_.due(now)) {
     add_missing();
-    back_off_ = std::clamp(back_off_ * 2, kFirstRetry, kLongestRetry);
-    next_attempt_ = now + back_off_;
+    retry_.note_attempt(now);
   }
   Output output{.health = health_};
   if (missing() == counters_.size()) return output;

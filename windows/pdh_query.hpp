@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/snapshot.hpp"
+#include "core/support/back_off.hpp"
 #include "windows/counters.hpp"
 
 namespace gputally {
@@ -28,8 +29,7 @@ class PdhQuery {
   void* query_ = nullptr;
   std::array<void*, kCounters.size()> counters_{};
   Health health_;
-  Nanos next_attempt_{};
-  Nanos back_off_{};
+  BackOff retry_{std::chrono::milliseconds(500), std::chrono::minutes(1)};
   std::vector<std::uint64_t> buffer_;  ///< PDH needs it aligned to 8 bytes.
 };
 

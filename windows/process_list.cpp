@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "core/support/text.hpp"
-#include "windows/win32.hpp"
+#include "core/support/win32.hpp"
 
 namespace gputally {
 namespace {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <set>
-
-#include "core/support/text.hpp"
+#include <utility>
 
 namespace gputally {
 namespace {
@@ -15,117 +14,171 @@ constexpr Metric kDecoder = metric("decoder_percent");
 /// A device that drops out of the snapshots keeps its totals for this long.
 constexpr std::chrono::hours kKeepMissing{1};
 
-std::optional<double> own_percent(const DeviceSample& sample, Metric id) {
-  const auto steps = sample.readings.get(id);
-  if (!steps) return std::nullopt;
-  return static_cast<double>(*steps) / static_cast<double>(info(id).steps);
+/// The XIDs that an application's own mistake causes, such as a bad address in a kernel.
+constexpr std::array<std::int64_t, 6> kApplicationXids{13, 31, 43, 45, 68, 109};
+
+double in_units(Metric id, std::int64_t steps) {
+  return static_cast<double>(steps) / static_cast<double>(info(id).steps);
 }
 
-/// Whether an engine of this type does the job that `stem`, "enc" or "dec", begins. Intel's video
-/// engines and AMD's newer ones do both.
-bool does(std::string_view stem, std::string_view type) {
-  std::string letters = lower_case(type);
-  std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
-  std::string_view rest = letters;
-  if (rest == "video" || rest == "vcs") return true;
-  strip_prefix(rest, "video");
-  return rest.starts_with(stem) || rest.starts_with("codec");
+/// What the device says of its use. A bare utilization reading is that of an instant.
+std::optional<DeviceUse> own_use(const DeviceSample& sample, const Tick& tick) {
+  const auto percent = sample.readings.get(kUtilization);
+  if (sample.use || !percent || sample.prefer_own_utilization) return sample.use;
+  return DeviceUse{.from = tick.now - tick.elapsed,
+                   .until = tick.now,
+                   .shares = {{kAnyEngine, in_units(kUtilization, *percent) / 100}}};
 }
 
-std::optional<double> busiest_that_does(std::string_view stem, const Holding& clients) {
-  std::optional<double> busiest;
-  for (const auto& [name, engine] : clients.engines()) {
-    if (does(stem, engine.type)) busiest = std::max(busiest, engine.own.get());
-  }
-  return busiest;
+/// The verdict on a device as a whole. `clients` is the verdict of its clients' counters alone.
+Verdict judge_device(const DeviceSample& sample, const Evidence& evidence, Verdict clients,
+                     double active_percent) {
+  const auto percent = std::max({sample.readings.get(kUtilization), sample.readings.get(kEncoder),
+                                 sample.readings.get(kDecoder)});
+  if (clients == Verdict::Working || evidence.work >= DeviceWork::BrieflyUnnamed)
+    return Verdict::Working;
+  if (percent > 0 && in_units(kUtilization, *percent) >= active_percent) return Verdict::Working;
+  if (evidence.sampled() && evidence.shows_work()) return Verdict::Working;
+  return percent || evidence.work != DeviceWork::Unknown ? Verdict::Idle : clients;
 }
 
 }  // namespace
 
-void DeviceLedger::post_clients(Device& device, const std::vector<ClientUse>& uses, bool sees_all) {
+void DeviceLedger::weigh_evidence(Device& device, const Clients& clients, bool lists_all,
+                                  const Tick& tick) {
+  const DeviceSample& sample = device.sample;
+  std::map<std::string, EvidenceTracker::Input> inputs;
+  inputs[""] = {.own = own_use(sample, tick),
+                .lists_all_clients = lists_all && sample.partitions.empty(),
+                .microjoules = sample.readings.get(metric("energy_joules_total"))};
+  for (const PartitionSample& partition : sample.partitions) {
+    inputs[partition.id] = {
+        .own = partition.use, .lists_all_clients = lists_all, .slice = partition.slice};
+  }
+  for (ClientUse* client : clients) {
+    const auto input = inputs.find(client->sample->partition);
+    (input != inputs.end() ? input : inputs.begin())->second.clients.push_back(client);
+  }
+  std::erase_if(device.trackers, [&](const auto& entry) { return !inputs.contains(entry.first); });
+  for (const auto& [id, input] : inputs) device.trackers[id].observe(input, tick.active_percent);
+}
+
+void DeviceLedger::post_readings(Device& device, Nanos elapsed) {
+  const DeviceSample& sample = device.sample;
+  Changes changes;
+  device.deltas.read(sample.readings, false, changes);
+  for (const Change& change : changes) {
+    const MetricInfo& about = info(change.metric);
+    if (about.unit == Unit::Percent || (about.type == Type::Gauge && about.name.ends_with("_s"))) {
+      device.means.try_emplace(change.metric);
+    } else {
+      device.fields.post(change);
+    }
+  }
+  for (auto& [id, mean] : device.means) {
+    const auto steps = sample.readings.get(id);
+    mean.add(steps ? std::optional(in_units(id, *steps)) : std::nullopt, elapsed);
+  }
+}
+
+void DeviceLedger::post_clients(Device& device, const Clients& clients, bool lists_all,
+                                const Tick& tick) {
   std::set<std::uint32_t> holders;
-  for (const ClientUse& use : uses) {
-    if (use.sample->gpu != device.sample.gpu) continue;
-    holders.insert(use.sample->pid);
-    device.clients.post(use);
-    device.has_had_measured_clients = device.has_had_measured_clients || use.sample->measured;
+  bool complete = lists_all && device.read_at.has_value();
+  bool measured = true;
+  bool working = false;
+  for (const ClientUse* use : clients) {
+    holders.insert(use->sample->pid);
+    device.engines.post(*use);
+    complete = complete && use->complete;
+    measured = measured && use->sample->measured;
+    working = working || use->sample->working;
+    device.has_had_measured_clients = device.has_had_measured_clients || use->sample->measured;
+    if (use->has_sign_of_use) device.clock.note_sign_of_use();
   }
-  if (!sees_all || device.sample.hides_clients || !device.present ||
-      device.sample.readings.get(metric("up")) == 0) {
-    device.clients.doubt();
-    return;
-  }
-  device.fields.post_level(metric("holders"), std::ssize(holders));
+  if (lists_all) device.fields.post_level(metric("holders"), std::ssize(holders));
   // No clients means no use only where clients are known to show their use.
-  if (device.has_had_measured_clients) device.clients.post_no_clients();
+  const bool had_engine_rows = std::exchange(
+      device.has_engine_rows, !clients.empty() || (lists_all && device.has_had_measured_clients));
+  const bool continuous = had_engine_rows && device.has_engine_rows && tick.elapsed > Nanos{};
+
+  const double percent = device.engines.busiest_now() * 100;
+  Verdict verdict = complete && continuous ? Verdict::Idle : Verdict::NoEvidence;
+  if (working || (percent > 0 && percent >= tick.active_percent)) verdict = Verdict::Working;
+  device.has_client_sum = measured && verdict != Verdict::NoEvidence;
+  device.engines.end_sample(tick.elapsed, device.has_client_sum, lists_all && continuous);
+
+  const Evidence& evidence = device.trackers[""].latest();
+  if (evidence.drew_power_in_gap) device.clock.note_sign_of_use();
+  const Window window = evidence.own ? Window{evidence.own->from, evidence.own->until}
+                                     : Window{tick.now - tick.elapsed, tick.now};
+  verdict = judge_device(device.sample, evidence, verdict, tick.active_percent);
+  device.latest = device.clock.advance(verdict, window, tick.now).activity;
 }
 
-void DeviceLedger::judge(Device& device, Nanos elapsed, double active_percent) {
-  const auto own = own_percent(device.sample, kUtilization);
-  const auto encoder = own_percent(device.sample, kEncoder);
-  const auto decoder = own_percent(device.sample, kDecoder);
-  device.own_utilization.add(own, elapsed);
-  device.own_encoder.add(encoder, elapsed);
-  device.own_decoder.add(decoder, elapsed);
-
-  const auto summed = device.clients.latest_percent();
-  device.uses_own_utilization = device.sample.prefer_own_utilization || !summed;
-  const auto utilization = device.uses_own_utilization ? own : summed;
-  if (std::max({utilization, encoder, decoder}) >= active_percent ||
-      device.clients.latest_activity() == Activity::Active) {
-    device.idle_for = Nanos{};
-  } else if (utilization) {
-    // A device's own reading may cover only the last moment of the interval.
-    const bool vouched = device.idle_for || !device.uses_own_utilization;
-    device.idle_for = device.idle_for.value_or(Nanos{}) + (vouched ? elapsed : Nanos{});
-  } else {
-    device.idle_for.reset();
-  }
-}
-
-void DeviceLedger::observe(const Snapshot& snapshot, const std::vector<ClientUse>& uses,
-                           Nanos elapsed, double active_percent) {
+void DeviceLedger::observe(const Snapshot& snapshot, std::vector<ClientUse>& uses,
+                           const Tick& tick) {
   for (auto& [gpu, device] : devices_) {
     device.present = false;
-    device.sample.readings.clear();
+    device.sample = {.gpu = gpu};
   }
   for (const DeviceSample& sample : snapshot.devices) {
-    Device& device = devices_[sample.gpu];
-    device.sample = sample;
-    device.present = true;
+    const auto [place, is_new] = devices_.try_emplace(sample.gpu);
+    if (is_new) place->second.clock.start(tick.now);
+    place->second.sample = sample;
+    place->second.present = true;
   }
-  Changes changes;
+  std::map<std::string_view, Clients> clients;
+  for (ClientUse& use : uses) clients[use.sample->gpu].push_back(&use);
+  // The evidence of a device that is erased would be gone before its clients are judged.
+  std::erase_if(devices_, [](const auto& entry) {
+    return !entry.second.present && entry.second.missing_for > kKeepMissing;
+  });
+
   for (auto& [gpu, device] : devices_) {
-    device.deltas.read(device.sample.readings, false, changes);
-    for (const Change& change : changes) {
-      if (info(change.metric).unit != Unit::Percent) device.fields.post(change);
-    }
-    post_clients(device, uses, snapshot.sees_all_holders);
-    device.fields.end_sample(elapsed);
-    device.clients.end_sample(elapsed, active_percent);
-    judge(device, elapsed, active_percent);
-    device.missing_for = device.present ? Nanos{} : device.missing_for + elapsed;
+    const DeviceSample& sample = device.sample;
+    const bool lists_all = snapshot.sees_all_holders && device.present && !sample.hides_clients &&
+                           sample.readings.get(metric("up")) != 0;
+    weigh_evidence(device, clients[gpu], lists_all, tick);
+    post_readings(device, tick.elapsed);
+    post_clients(device, clients[gpu], lists_all, tick);
+    const Nanos read_at = sample.read_at.value_or(tick.now);
+    const Nanos last_read_at = std::exchange(device.read_at, read_at).value_or(read_at);
+    device.fields.end_sample(std::max(read_at - last_read_at, Nanos{}));
+    device.missing_for = device.present ? Nanos{} : device.missing_for + tick.elapsed;
   }
-  std::erase_if(devices_,
-                [](const auto& entry) { return entry.second.missing_for > kKeepMissing; });
 }
 
 void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
   const DeviceSample& sample = device.sample;
   Row row(Kind::Device);
   row.label("gpu", sample.gpu).label("vendor", sample.vendor).label("model", sample.model);
-  row.label("driver", sample.driver).label("luid", sample.luid);
-  device.clients.label_busiest(row);
+  row.label("driver", sample.driver).label("node", sample.node).label("luid", sample.luid);
   device.fields.write(row);
-  const auto set_first = [&](Metric id, std::optional<double> first, std::optional<double> second) {
-    if (first || second) row.set_real(id, first ? *first : *second);
-  };
-  const Holding& clients = device.clients;
-  set_first(kUtilization,
-            device.uses_own_utilization ? device.own_utilization.get() : clients.percent(), {});
-  set_first(kEncoder, device.own_encoder.get(), busiest_that_does("enc", clients));
-  set_first(kDecoder, device.own_decoder.get(), busiest_that_does("dec", clients));
-  if (device.idle_for) row.set_raw(metric("idle_seconds"), device.idle_for->count());
+
+  std::map<Metric, std::optional<double>> means;
+  for (const auto& [id, mean] : device.means) means[id] = mean.get_unbounded();
+  if (device.has_client_sum) {
+    device.engines.label_busiest(row);
+    // The device keeps its own utilization where that is higher than its clients' sum.
+    auto& utilization = means[kUtilization];
+    if (!sample.prefer_own_utilization)
+      utilization = std::max(utilization, device.engines.percent());
+  }
+  if (!means[kEncoder]) means[kEncoder] = device.engines.video_percent("enc");
+  if (!means[kDecoder]) means[kDecoder] = device.engines.video_percent("dec");
+  for (const auto& [id, mean] : means) {
+    if (mean) row.set_real(id, info(id).unit == Unit::Percent ? std::min(*mean, 100.0) : *mean);
+  }
+  if (device.latest != Activity::Unknown) {
+    row.set_raw(metric("idle_seconds"), device.clock.idle_for().count());
+  }
+
+  std::int64_t gpu_faults = 0;
+  for (const auto& [code, xid] : sample.xids) {
+    if (std::ranges::count(kApplicationXids, code) == 0) gpu_faults += xid.count;
+  }
+  if (row.number(metric("xids_total"))) row.set_raw(metric("gpu_fault_xids_total"), gpu_faults);
   if (!row.fields().empty()) rows.push_back(std::move(row));
 
   for (const auto& [code, xid] : sample.xids) {
@@ -134,19 +187,22 @@ void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
     xid_row.set_raw(metric("xids_total"), xid.count);
     xid_row.set_raw(metric("last_xid_unix_seconds"), xid.last_unix_seconds);
   }
-  if (!clients.held()) return;
-  for (const auto& [id, engine] : clients.engines()) {
-    rows.push_back(engine_row(Row(Kind::GpuEngine).label("gpu", sample.gpu), id, engine));
-  }
+  if (device.has_engine_rows)
+    device.engines.write(Row(Kind::GpuEngine).label("gpu", sample.gpu), rows);
 }
 
 void DeviceLedger::report(std::vector<Row>& rows) {
   for (auto& [gpu, device] : devices_) {
     if (device.present) write(device, rows);
     device.fields.end_report();
-    device.clients.end_report();
-    device.own_utilization = device.own_encoder = device.own_decoder = {};
+    device.engines.end_report();
+    device.means.clear();
   }
+}
+
+bool DeviceLedger::is_software(const std::string& gpu) const {
+  const auto found = devices_.find(gpu);
+  return found != devices_.end() && found->second.sample.readings.get(metric("software")) == 1;
 }
 
 }  // namespace gputally

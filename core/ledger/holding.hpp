@@ -5,30 +5,27 @@
 #include <string>
 
 #include "core/ledger/client_use.hpp"
-#include "core/ledger/mean.hpp"
+#include "core/ledger/engine_sums.hpp"
+#include "core/ledger/idle_clock.hpp"
 #include "core/ledger/row_fields.hpp"
 
 namespace gputally {
 
-/// The use of one GPU by a set of clients: a process's, an owner's or all of them. It is driven as
-/// RowFields is.
+/// The moment of one snapshot, and the threshold that it is judged by.
+struct Tick {
+  Nanos now{};
+  Nanos elapsed{};  ///< The time since the last snapshot.
+  double active_percent = 1;
+};
+
+/// The use of one GPU by the clients of one process or one owner. For each snapshot, `post` every
+/// client and then call `end_sample`. For each report, `write` or `fold_into`, then `end_report`.
 class Holding {
  public:
-  struct GpuEngine {
-    std::string type;
-    Nanos total{};
-    double share = 0;      ///< In this snapshot.
-    bool complete = true;  ///< That share is known in full.
-    Mean own;              ///< Of the snapshots in which it was.
-    Mean part;             ///< Of those in which the holding's utilization was known.
-  };
-
-  /// Marks the GPU as held in this snapshot, by `use` or with no client.
   void post(const ClientUse& use);
-  void post_no_clients() { sample_.held = true; }
-  /// The clients of this snapshot may not show all the use that there was.
-  void doubt() { sample_.complete = sample_.all_listed = false; }
-  void end_sample(Nanos elapsed, double active_percent);
+  /// Notes that a process called the driver and left, and took the record of its work with it.
+  void note_departed_caller() { caller_left_ = true; }
+  void end_sample(const Tick& tick);
 
   void write(Row& row) const;
   void fold_into(Holding& other, bool shown);
@@ -38,45 +35,47 @@ class Holding {
   /// Whether there is anything to report.
   [[nodiscard]] bool held_lately() const { return held_ || held_since_report_; }
   [[nodiscard]] Nanos unheld_for() const { return unheld_for_; }
-  /// The verdict on the latest snapshot alone.
-  [[nodiscard]] Activity latest_activity() const { return latest_; }
-  /// The busiest engine's share in the latest snapshot, if known.
-  [[nodiscard]] std::optional<double> latest_percent() const { return latest_percent_; }
-
-  [[nodiscard]] const std::map<GpuEngineId, GpuEngine>& engines() const { return engines_; }
-  /// The busiest engine's, since the last report.
+  [[nodiscard]] const EngineSums& engines() const { return engines_; }
+  /// The utilization of the busiest engine since the last report.
   [[nodiscard]] std::optional<double> percent() const;
-  /// Gives `row` the type of that engine, if it did anything.
-  void label_busiest(Row& row) const;
 
  private:
-  struct Sample {
-    bool held = false;
-    bool complete = true;  ///< Every client's use is known in full.
-    bool measured = true;  ///< Every client can be measured.
-    bool all_listed = true;
+  /// The clients of this snapshot that are on one GPU or partition.
+  struct Part {
+    const Evidence* evidence;
+    ClientsSeen seen;
+    Nanos since{};
+  };
+  /// What the parts of one snapshot add up to.
+  struct Finding {
+    Verdict verdict = Verdict::Idle;
+    Window window;
+    bool has_share = true;
+    /// The device's own figures, where these clients are its only holders.
+    double own_share = 0;
+    std::optional<double> sm_active;
   };
 
+  Finding judge(const Tick& tick);
   [[nodiscard]] Activity activity() const;
-  [[nodiscard]] const GpuEngine* busiest() const;
 
-  Sample sample_;
+  std::vector<Part> parts_;
+  bool caller_left_ = false;
+  bool has_sign_of_use_ = false;
+
   RowFields fields_;
-  std::map<GpuEngineId, GpuEngine> engines_;
-  bool is_new_ = true;
+  EngineSums engines_;
+  IdleClock clock_;
+  Mean own_percent_;
+  Mean sm_active_percent_;
+  Nanos idle_for_{};
+  Nanos unheld_for_{};
+  Activity latest_ = Activity::Unknown;
   bool held_ = false;
   bool held_since_report_ = false;
   bool active_since_report_ = false;
   bool ever_measured_ = false;
   bool is_fold_ = false;
-  Activity latest_ = Activity::Unknown;
-  std::optional<double> latest_percent_;
-  Nanos measured_for_{};  ///< How long since the last report its utilization was known.
-  Nanos idle_for_{};
-  Nanos unheld_for_{};
 };
-
-/// An `engine` or `process_engine` row, from `model`, which has the labels before the engine's own.
-Row engine_row(Row model, const GpuEngineId& id, const Holding::GpuEngine& engine);
 
 }  // namespace gputally

@@ -13,7 +13,8 @@ ProcessSample stranger(std::uint32_t pid) {
 
 Row source_row(const SourceSample& source) {
   Row row(Kind::Source);
-  row.label("source", source.name).label("reason", source.health.reason);
+  row.label("source", source.name).label("cause", word_of(source.health.cause));
+  row.label("reason", source.health.reason);
   row.set_state(metric("status"), source.health.status);
   if (source.duration) row.set_raw(metric("duration_seconds"), source.duration->count());
   row.set_raw(metric("dropped_total"), source.dropped);
@@ -28,11 +29,11 @@ Report stalled_report(const Snapshot& stall) {
   return report;
 }
 
-void Ledger::post_processes(const Snapshot& snapshot, const std::vector<ClientUse>& uses) {
-  using Clients = std::vector<const ClientUse*>;
+void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses) {
+  using Clients = std::vector<ClientUse*>;
   std::map<std::uint32_t, Clients> local;
   std::map<std::uint32_t, Clients> strangers;
-  for (const ClientUse& use : uses) {
+  for (ClientUse& use : uses) {
     (use.sample->foreign ? strangers : local)[use.sample->pid].push_back(&use);
   }
 
@@ -40,7 +41,8 @@ void Ledger::post_processes(const Snapshot& snapshot, const std::vector<ClientUs
   const auto post = [&](const ProcessSample& process, const Clients& clients) {
     processes_.post(process, snapshot.time, posting);
     Usage& owner = owners_.post(process, posting);
-    for (const ClientUse* use : clients) {
+    for (ClientUse* use : clients) {
+      use->has_sign_of_use = use->has_sign_of_use || posting.called_driver();
       owner.gpus[use->sample->gpu].post(*use);
       if (Usage* own = processes_.usage(process.key)) own->gpus[use->sample->gpu].post(*use);
     }
@@ -67,8 +69,9 @@ void Ledger::observe(const Snapshot& snapshot) {
   sources_ = snapshot.sources;
   if (snapshot.syscall_names) syscall_names_ = snapshot.syscall_names;
 
-  const std::vector<ClientUse> uses = clients_.read(snapshot.clients, elapsed);
-  devices_.observe(snapshot, uses, elapsed, rules_.active_percent);
+  const Tick tick{snapshot.time, elapsed, rules_.active_percent};
+  std::vector<ClientUse> uses = clients_.read(snapshot);
+  devices_.observe(snapshot, uses, tick);
   post_processes(snapshot, uses);
   Changes changes;
   for (const GroupSample& group : snapshot.groups) {
@@ -76,8 +79,8 @@ void Ledger::observe(const Snapshot& snapshot) {
     Usage* carrier = group.process ? processes_.usage(*group.process) : nullptr;
     if (carrier != nullptr) carrier->fields.post(changes);
   }
-  processes_.end_sample(elapsed);
-  owners_.end_sample(elapsed);
+  processes_.end_sample(tick);
+  owners_.end_sample(tick);
 }
 
 Report Ledger::report() {

@@ -10,7 +10,10 @@ namespace gputally {
 /// does no I/O, so the same snapshots always give the same reports.
 class Ledger {
  public:
-  explicit Ledger(const Rules& rules) : rules_(rules), processes_(rules), owners_(rules) {}
+  explicit Ledger(const Rules& rules)
+      : rules_(rules), processes_(rules), owners_(rules, devices_) {}
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
 
   void observe(const Snapshot& snapshot);
 
@@ -18,7 +21,7 @@ class Ledger {
   Report report();
 
  private:
-  void post_processes(const Snapshot& snapshot, const std::vector<ClientUse>& uses);
+  void post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
 
   Rules rules_;
   ClientDeltas clients_;

@@ -7,7 +7,7 @@
 
 namespace gputally {
 
-/// The time-weighted mean of a percentage over the snapshots of one report.
+/// The time-weighted mean of a figure over the snapshots of one report.
 class Mean {
  public:
   static Mean zero_for(Nanos span) {
@@ -31,9 +31,14 @@ class Mean {
     current_ = true;
   }
 
-  /// Absent if the latest snapshot had no value. A driver may credit more than 100 at once.
+  /// The mean is absent if the latest snapshot had no value.
+  [[nodiscard]] std::optional<double> get_unbounded() const {
+    return current_ ? std::optional(sum_ / seconds_) : std::nullopt;
+  }
+
+  /// The mean of a percentage, of which a driver may credit more than 100 at once.
   [[nodiscard]] std::optional<double> get() const {
-    return current_ ? std::optional(std::min(sum_ / seconds_, 100.0)) : std::nullopt;
+    return std::min(get_unbounded(), std::optional(100.0));
   }
 
  private:

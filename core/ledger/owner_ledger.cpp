@@ -22,6 +22,20 @@ Row labelled(Kind kind, const Identity& labels) {
   return row;
 }
 
+/// Netdata and collectd can judge only one series at a time, so the alerts' exceptions are made
+/// here.
+void add_notable_idle(Row& holding, bool software) {
+  constexpr double kLeastNotableBytes = 256 << 20;
+  const auto idle = holding.number(metric("idle_seconds"));
+  if (!idle) return;
+  const auto memory = holding.number(metric("memory_dedicated_bytes"));
+  const auto shared = holding.number(metric("memory_shared_bytes"));
+  const bool small =
+      (memory || shared) && memory.value_or(0) + shared.value_or(0) < kLeastNotableBytes;
+  const bool spared = software || small || holding.number(metric("graphics_only")) == 1;
+  holding.set_real(metric("notable_idle_seconds"), spared ? 0 : *idle);
+}
+
 /// Whether the owner uses less than `percent` of every GPU that it holds.
 std::optional<bool> uses_under(double percent, const Usage& usage) {
   std::optional<bool> under;
@@ -46,7 +60,7 @@ Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting) {
   Members& members = state.members;
   const bool holds = process.holds_gpu && !process.ended;
   const auto rank = std::tuple(process.ended, !holds, process.key.start);
-  // A process that has ended speaks only for an owner that has no other voice.
+  // The labels come from a process that has ended only if the owner has had no other.
   const bool leads = !members.any || rank < members.label_source_rank;
   if (leads) members.label_source_rank = rank;
   if (leads && (!process.ended || !state.label_source)) state.label_source = process.identity;
@@ -58,10 +72,7 @@ Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting) {
   members.live += process.ended ? 0 : 1;
   members.holds_gpu = members.holds_gpu || holds;
   members.files_hidden = members.files_hidden || (process.files_hidden && !process.ended);
-  if (process.ended) {
-    const auto ioctls = std::ranges::find(posting.changes, metric("ioctls_total"), &Change::metric);
-    if (ioctls != posting.changes.end() && ioctls->growth > 0) members.used_gpu_and_ended = true;
-  }
+  if (process.ended && posting.called_driver()) members.used_gpu_and_ended = true;
   return state.usage;
 }
 
@@ -75,19 +86,18 @@ void OwnerLedger::post(const GroupSample& group, Changes& changes) {
   owner->second.usage.fields.post(changes);
 }
 
-void OwnerLedger::end_sample(Nanos elapsed) {
+void OwnerLedger::end_sample(const Tick& tick) {
   for (auto& [name, state] : owners_) {
     const Members members = std::exchange(state.members, {});
     state.live = members.live;
     state.holds_gpu = members.holds_gpu;
     state.may_hold_unseen = members.files_hidden && !members.holds_gpu;
-    state.empty_for = members.any ? Nanos{} : state.empty_for + elapsed;
+    state.empty_for = members.any ? Nanos{} : state.empty_for + tick.elapsed;
     state.usage.fields.post_level(metric("processes"), members.live);
-    // A member that called the driver and left took the record of its work with it.
     if (members.used_gpu_and_ended) {
-      for (auto& [gpu, holding] : state.usage.gpus) holding.doubt();
+      for (auto& [gpu, holding] : state.usage.gpus) holding.note_departed_caller();
     }
-    state.usage.end_sample(elapsed, true, rules_.active_percent);
+    state.usage.end_sample(tick, true);
     std::erase_if(state.groups, [](const auto& entry) { return !entry.second.seen; });
     for (auto& [id, group] : state.groups) group.seen = false;
   }
@@ -134,7 +144,9 @@ void OwnerLedger::write(const Identity& labels, Usage& usage, Verdicts verdicts,
 
   for (const auto& [gpu, holding] : usage.gpus) {
     if (!holding.held_lately()) continue;
-    holding.write(rows.emplace_back(labelled(Kind::OwnerGpu, labels)).label("gpu", gpu));
+    Row& gpu_row = rows.emplace_back(labelled(Kind::OwnerGpu, labels)).label("gpu", gpu);
+    holding.write(gpu_row);
+    add_notable_idle(gpu_row, devices_.is_software(gpu));
   }
   usage.syscalls.write(Row(Kind::OwnerSyscall).label("owner", labels.owner->name), syscall_names,
                        rules_.max_syscalls, rows);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/ledger/admission.hpp"
+#include "core/ledger/device_ledger.hpp"
 #include "core/ledger/rules.hpp"
 
 namespace gputally {
@@ -12,13 +13,13 @@ namespace gputally {
 /// Keeps the `owner`, `owner_gpu` and `owner_syscall` rows.
 class OwnerLedger {
  public:
-  explicit OwnerLedger(const Rules& rules) : rules_(rules) {}
+  OwnerLedger(const Rules& rules, const DeviceLedger& devices) : rules_(rules), devices_(devices) {}
 
   /// Counts a process toward its owner, and gives the owner's usage.
   Usage& post(const ProcessSample& process, const Posting& posting);
   /// Counts a group toward its owner. `changes` gets what it added.
   void post(const GroupSample& group, Changes& changes);
-  void end_sample(Nanos elapsed);
+  void end_sample(const Tick& tick);
   void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
 
  private:
@@ -64,6 +65,7 @@ class OwnerLedger {
              const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
 
   Rules rules_;
+  const DeviceLedger& devices_;
   std::unordered_map<std::string, State> owners_;
   Usage other_;
   std::uint64_t arrivals_ = 0;

@@ -57,7 +57,7 @@ Usage* ProcessLedger::usage(const ProcessKey& key) {
   return found != processes_.end() && found->second.rows ? &found->second.rows->usage : nullptr;
 }
 
-void ProcessLedger::end_sample(Nanos elapsed) {
+void ProcessLedger::end_sample(const Tick& tick) {
   for (auto place = processes_.begin(); place != processes_.end();) {
     State& state = place->second;
     if (!std::exchange(state.seen, false)) {
@@ -66,7 +66,7 @@ void ProcessLedger::end_sample(Nanos elapsed) {
     }
     if (state.rows) {
       const bool rated = !std::exchange(state.rows->is_new, false);
-      state.rows->usage.end_sample(elapsed, rated, rules_.active_percent);
+      state.rows->usage.end_sample(tick, rated);
     }
     ++place;
   }
@@ -90,9 +90,7 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity, Usag
     gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner.name);
     holding.write(gpu_row.label("gpu", gpu));
     if (!rules_.process_engines || pid == kOther) continue;
-    const Row model = Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu);
-    for (const auto& [id, engine] : holding.engines())
-      rows.push_back(engine_row(model, id, engine));
+    holding.engines().write(Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu), rows);
   }
   usage.syscalls.write(Row(Kind::ProcessSyscall).label("pid", pid), syscall_names,
                        rules_.max_syscalls, rows);

@@ -18,7 +18,7 @@ class ProcessLedger {
   void post(const ProcessSample& process, Nanos now, Posting& posting);
   /// What is kept for a process's rows; null if it has none.
   [[nodiscard]] Usage* usage(const ProcessKey& key);
-  void end_sample(Nanos elapsed);
+  void end_sample(const Tick& tick);
   void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
 
  private:

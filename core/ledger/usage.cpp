@@ -36,10 +36,10 @@ void Usage::post(const Posting& posting) {
   waits.add(posting.waits);
 }
 
-void Usage::end_sample(Nanos elapsed, bool rated, double active_percent) {
-  fields.end_sample(rated ? elapsed : Nanos{});
-  syscalls.end_sample(rated ? elapsed : Nanos{});
-  for (auto& [gpu, holding] : gpus) holding.end_sample(elapsed, active_percent);
+void Usage::end_sample(const Tick& tick, bool rated) {
+  fields.end_sample(rated ? tick.elapsed : Nanos{});
+  syscalls.end_sample(rated ? tick.elapsed : Nanos{});
+  for (auto& [gpu, holding] : gpus) holding.end_sample(tick);
 }
 
 void Usage::write(Row& row) const {

@@ -12,17 +12,23 @@ namespace gputally {
 /// One process's part in one snapshot.
 struct Posting {
   Changes changes;
-  Counts syscalls;  ///< Growth.
-  Counts waits;     ///< Growth.
+  Counts syscalls;  ///< How far each count grew.
+  Counts waits;     ///< How far each bucket grew.
+
+  [[nodiscard]] bool called_driver() const {
+    const auto ioctls = std::ranges::find(changes, metric("ioctls_total"), &Change::metric);
+    return ioctls != changes.end() && ioctls->growth > 0;
+  }
 };
 
-/// All that is kept for the rows of one process or one owner. It is driven as RowFields is.
+/// All that is kept for the rows of one process or one owner. Its calls come in the order of
+/// RowFields'.
 struct Usage {
   explicit Usage(RowFields::Start start = RowFields::Start::AtZero) : fields(start) {}
 
   void post(const Posting& posting);
-  /// `rated`: the snapshot may give rates.
-  void end_sample(Nanos elapsed, bool rated, double active_percent);
+  /// `rated` says that the snapshot may give rates.
+  void end_sample(const Tick& tick, bool rated);
   void write(Row& row) const;
   void fold_into(Usage& other, bool shown);
   void end_report();
@@ -31,7 +37,7 @@ struct Usage {
 
   RowFields fields;
   SyscallFields syscalls;
-  Counts waits;  ///< Since the last report.
+  Counts waits;  ///< The waits since the last report.
   std::map<std::string, Holding> gpus;
 };
 

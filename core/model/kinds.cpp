@@ -11,6 +11,7 @@ constexpr auto kDevice = std::to_array<LabelInfo>({{"gpu", Key},
                                                    {"vendor"},
                                                    {"model"},
                                                    {"driver"},
+                                                   {"node"},
                                                    {"luid", Detail},
                                                    {"busiest_engine", Detail}});
 constexpr auto kDeviceXid = std::to_array<LabelInfo>({{"gpu", Key}, {"xid", Member}});
@@ -50,7 +51,8 @@ constexpr auto kOwnerGpu = std::to_array<LabelInfo>({
 });
 constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 2);
 constexpr auto kOwnerSyscall = std::to_array<LabelInfo>({{"owner", Key}, {"name", Member}});
-constexpr auto kSource = std::to_array<LabelInfo>({{"source", Key}, {"reason", Detail}});
+constexpr auto kSource =
+    std::to_array<LabelInfo>({{"source", Key}, {"cause", Detail}, {"reason", Detail}});
 
 constexpr auto kKinds = std::to_array<KindInfo>({
     {Kind::Device, "device", "GPUs", 3, "One GPU.", kDevice},

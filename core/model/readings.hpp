@@ -42,6 +42,11 @@ class Readings {
     return std::nullopt;
   }
 
+  template <typename Predicate>
+  void erase_if(Predicate is_unwanted) {
+    std::erase_if(readings_, [&](const Reading& reading) { return is_unwanted(reading.metric); });
+  }
+
   void clear() { readings_.clear(); }
   [[nodiscard]] bool empty() const { return readings_.empty(); }
   [[nodiscard]] auto begin() const { return readings_.begin(); }

@@ -1,24 +1,15 @@
 #pragma once
 
-#include <chrono>
-#include <compare>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "core/model/catalogue.hpp"
 #include "core/model/counts.hpp"
-#include "core/model/readings.hpp"
+#include "core/model/gpu_samples.hpp"
+#include "core/model/health.hpp"
 
 namespace gputally {
-
-/// A span of time, or a moment on the monotonic clock.
-using Nanos = std::chrono::nanoseconds;
-
-constexpr double to_seconds(Nanos span) {
-  return std::chrono::duration<double>(span).count();
-}
 
 /// PIDs are reused, so a process is its PID and its start time.
 struct ProcessKey {
@@ -51,7 +42,7 @@ struct Owner {
   bool operator==(const Owner&) const = default;
 };
 
-/// The words that describe a process. They seldom change, so snapshots share them.
+/// The names that describe a process. They seldom change, so snapshots share them.
 struct Identity {
   std::string comm;
   std::string user;
@@ -59,7 +50,7 @@ struct Identity {
   std::string cwd;
   std::string cgroup;
   std::string framework;
-  int framework_rank = 0;  ///< Higher is more specific.
+  int framework_rank = 0;  ///< A higher rank is more specific.
   std::shared_ptr<const Owner> owner;
 };
 
@@ -71,12 +62,12 @@ constexpr double wait_bucket_start(unsigned bucket) {
 struct ProcessSample {
   ProcessKey key;
   std::shared_ptr<const Identity> identity;
-  /// It started after the last snapshot, so all of its totals fall in this interval.
+  /// The process started after the last snapshot, so all of its totals fall in this interval.
   bool born = false;
-  /// It has exited or is no longer covered: its last totals go to its owner, and it has no row.
+  /// The process has exited or is no longer covered. Its last totals go to its owner.
   bool ended = false;
   bool holds_gpu = false;
-  /// Its descriptors could not be read, so it may hold a GPU after all.
+  /// The process's descriptors could not be read, so it may hold a GPU after all.
   bool files_hidden = false;
   std::optional<Nanos> last_ioctl;
   Readings readings;
@@ -93,61 +84,6 @@ struct GroupSample {
   Readings readings;
 };
 
-struct XidSample {
-  std::int64_t count = 0;
-  std::int64_t last_unix_seconds = 0;
-};
-
-struct DeviceSample {
-  std::string gpu;
-  std::string vendor;
-  std::string model;
-  std::string driver;
-  std::string pci_address;
-  std::string luid;
-  std::optional<std::uint32_t> nvidia_minor;
-  Readings readings;
-  /// The driver has said which processes have a context on it, so a descriptor alone is no client.
-  bool lists_clients = false;
-  /// It may have clients that the snapshot lacks.
-  bool hides_clients = false;
-  /// Its own utilization reading wins over the sum of its clients. Otherwise that reading serves
-  /// only when some client cannot be measured.
-  bool prefer_own_utilization = false;
-  std::map<std::int64_t, XidSample> xids;
-};
-
-/// One client's use of one engine, in whichever of three forms the driver gives.
-struct GpuEngineSample {
-  std::string name;
-  std::string type;
-  std::string phys;                   ///< Which of several linked GPUs it is on.
-  std::int64_t busy = 0;              ///< Nanoseconds so far or, with `clock`, cycles.
-  std::optional<std::int64_t> clock;  ///< Cycles so far, busy or not.
-  std::optional<double> share;        ///< Instead of both: 0 to 1, since the last snapshot.
-  int capacity = 1;                   ///< How many like engines share the name.
-  /// False if the growth of `busy` says nothing about the time since the last snapshot.
-  bool timely = true;
-};
-
-/// One context on one GPU: a DRM client, or a process as NVML lists it.
-struct ClientSample {
-  std::string gpu;
-  std::string id;  ///< Unique on its GPU.
-  std::uint32_t pid = 0;
-  /// The PID may be of another namespace, and must not be joined to a process of that number.
-  bool foreign = false;
-  /// `engines` shows all of its use, so no growth there means idle.
-  bool measured = false;
-  Readings memory;
-  std::vector<GpuEngineSample> engines;
-};
-
-struct Health {
-  Status status = Status::Ok;
-  std::string reason;  ///< What is missing and what mends it. It may accompany Ok.
-};
-
 struct SourceSample {
   std::string name;
   Health health;
@@ -155,10 +91,10 @@ struct SourceSample {
   std::int64_t dropped = 0;
 };
 
-/// All that the sources read at one moment: raw totals and levels, with nothing derived.
+/// All that the readers found in one poll: raw totals and levels, with nothing derived.
 struct Snapshot {
-  Nanos time{};
-  std::int64_t unix_ms = 0;
+  Nanos time{};              ///< When the processes were read.
+  std::int64_t unix_ms = 0;  ///< When the poll began.
   /// No holder can have been missed, as it may be without privileges.
   bool sees_all_holders = true;
   /// The processes could not be listed this once. The ledger must not take them for gone, because
@@ -174,19 +110,9 @@ struct Snapshot {
 
 /// All that one report is made from.
 struct ReportInput {
-  std::vector<Snapshot> snapshots;  ///< Those since the last report.
-  /// Instead of them, if a source blocked or spoiled the poll: the time and sources' states alone.
+  std::vector<Snapshot> snapshots;  ///< The snapshots since the last report.
+  /// If a reader blocked or spoiled the poll, there is only this, with the time and the sources.
   std::optional<Snapshot> stall;
 };
-
-/// The PIDs that drivers have named in `snapshot` so far, sorted.
-inline std::vector<std::uint32_t> listed_pids(const Snapshot& snapshot) {
-  std::vector<std::uint32_t> pids;
-  for (const ClientSample& client : snapshot.clients) {
-    if (!client.foreign) pids.push_back(client.pid);
-  }
-  std::ranges::sort(pids);
-  return pids;
-}
 
 }  // namespace gputally

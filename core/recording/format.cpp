@@ -1,194 +1,21 @@
 #include "core/recording/format.hpp"
 
-#include <nlohmann/json.hpp>
 #include <stdexcept>
-#include <utility>
 
-#include "core/recording/members.hpp"
-#include "core/support/text.hpp"
+#include "core/codec/json_codec.hpp"
+#include "core/codec/snapshot_members.hpp"
 
 namespace gputally::recording {
 namespace {
 
-using Json = nlohmann::json;
+using codec::expect;
+using codec::Json;
 
 constexpr const char* kFormat = "gputally recording";
+/// A covered process takes about 50 values in a snapshot.
+constexpr std::size_t kMostValues = 8'000'000;
 constexpr unsigned kWaitBuckets = 128;
 constexpr std::int64_t kLatestUnixMs = 9'000'000'000'000;  // Its nanoseconds fit in 63 bits.
-
-template <typename T>
-concept Record = requires(const T& value) {
-  members(value);
-};
-
-void expect(bool condition, const char* what) {
-  if (!condition) throw std::invalid_argument(std::string("expected ") + what);
-}
-
-/// Null stands for what is absent or empty, and is left out. This is a struct so that its overloads
-/// can call each other in any order.
-struct Writer {
-  template <typename Number>
-  requires std::is_arithmetic_v<Number>
-  static Json write(Number number) { return number; }
-  static Json write(const std::string& text) {
-    return text.empty() ? Json() : Json(printable(text));
-  }
-  static Json write(Nanos time) { return time.count(); }
-  static Json write(Status status) {
-    return catalogue::kStatuses.at(static_cast<std::size_t>(status));
-  }
-
-  static Json write(const Readings& readings) {
-    Json object;
-    for (const auto& [id, value] : readings) object[std::string(info(id).name)] = value;
-    return object;
-  }
-
-  static Json write(const Counts& counts) {
-    Json object;
-    for (const auto& [id, count] : counts) object[std::to_string(id)] = count;
-    return object;
-  }
-
-  static Json write(const std::map<std::int64_t, XidSample>& xids) {
-    Json object;
-    for (const auto& [code, xid] : xids) object[std::to_string(code)] = write(xid);
-    return object;
-  }
-
-  template <typename T>
-  static Json write(const std::optional<T>& value) {
-    return value ? write(*value) : Json();
-  }
-  template <typename T>
-  static Json write(const std::shared_ptr<T>& value) {
-    return value ? write(*value) : Json();
-  }
-
-  template <typename T>
-  static Json write(const std::vector<T>& values) {
-    Json array;
-    for (const T& value : values) array.push_back(write(value));
-    return array;
-  }
-
-  template <Record T>
-  static Json write(const T& record) {
-    Json object = Json::object();
-    const auto add = [&](const char* key, Json value) {
-      if (!value.is_null()) object[key] = std::move(value);
-    };
-    std::apply([&](auto... each) { (add(each.key, write(record.*each.field)), ...); },
-               members(record));
-    return object;
-  }
-};
-
-struct Reader {
-  template <std::integral Integer>
-  static void read(const Json& json, Integer& number) {
-    const bool fits =
-        json.is_number_unsigned()
-            ? std::in_range<Integer>(json.get<std::uint64_t>())
-            : json.is_number_integer() && std::in_range<Integer>(json.get<std::int64_t>());
-    expect(fits, "an integer of the usual size");
-    number = json.get<Integer>();
-  }
-
-  static void read(const Json& json, bool& flag) {
-    expect(json.is_boolean(), "true or false");
-    flag = json.get<bool>();
-  }
-
-  static void read(const Json& json, double& share) {
-    expect(json.is_number(), "a number");
-    share = json.get<double>();
-  }
-
-  static void read(const Json& json, std::string& text) {
-    expect(json.is_string(), "text");
-    text = printable(json.get_ref<const std::string&>());
-  }
-
-  static void read(const Json& json, Nanos& time) { time = Nanos(as<std::int64_t>(json)); }
-
-  static void read(const Json& json, Status& status) {
-    const auto& words = catalogue::kStatuses;
-    const auto place = std::ranges::find(words, as<std::string>(json)) - words.begin();
-    expect(place != std::ssize(words), "the word for a status");
-    status = static_cast<Status>(place);
-  }
-
-  static void read(const Json& json, Readings& readings) {
-    const auto& all = catalogue::kMetrics;
-    for (const auto& [name, value] : object_of(json)) {
-      const auto place = std::ranges::find(all, name, &MetricInfo::name) - all.begin();
-      if (place == std::ssize(all)) continue;
-      const auto id = static_cast<Metric>(place);
-      expect(info(id).type != Type::State, "a reading, and not a state");
-      readings.set(id, as<std::int64_t>(value));
-    }
-  }
-
-  static void read(const Json& json, Counts& counts) {
-    for (const auto& [id, count] : object_of(json))
-      read(count, counts[numbered<std::uint16_t>(id)]);
-  }
-
-  static void read(const Json& json, std::map<std::int64_t, XidSample>& xids) {
-    for (const auto& [code, xid] : object_of(json)) read(xid, xids[numbered<std::int64_t>(code)]);
-  }
-
-  template <typename T>
-  static void read(const Json& json, std::optional<T>& value) {
-    value = as<T>(json);
-  }
-  template <typename T>
-  static void read(const Json& json, std::shared_ptr<const T>& value) {
-    value = std::make_shared<const T>(as<T>(json));
-  }
-
-  template <typename T>
-  static void read(const Json& json, std::vector<T>& values) {
-    expect(json.is_array(), "an array");
-    for (const Json& value : json) read(value, values.emplace_back());
-  }
-
-  template <Record T>
-  static void read(const Json& json, T& record) {
-    const auto& object = object_of(json);
-    const auto take = [&](const auto& member) {
-      try {
-        const auto found = object.find(member.key);
-        expect(found != object.end() || member.presence == Presence::Optional, "a value");
-        if (found != object.end()) read(found->second, record.*member.field);
-      } catch (const std::invalid_argument& error) {
-        throw std::invalid_argument(std::string(member.key) + ": " + error.what());
-      }
-    };
-    std::apply([&](auto... each) { (take(each), ...); }, members(record));
-  }
-
-  template <typename T>
-  static T as(const Json& json) {
-    T value{};
-    read(json, value);
-    return value;
-  }
-
-  static const Json::object_t& object_of(const Json& json) {
-    expect(json.is_object(), "a JSON object");
-    return json.get_ref<const Json::object_t&>();
-  }
-
-  template <typename Integer>
-  static Integer numbered(const std::string& key) {
-    const auto number = parse_number<Integer>(key);
-    expect(number.has_value(), "numbers as keys");
-    return *number;
-  }
-};
 
 /// What the ledger and the encoders take for granted of a source.
 void check(const Snapshot& snapshot) {
@@ -213,7 +40,7 @@ std::string header_line() {
 }
 
 void check_header(std::string_view line) {
-  Json header = Json::parse(line, nullptr, false);
+  Json header = codec::parse_json(line, kMostValues);
   if (!header.is_object() || header["format"] != kFormat ||
       !header["version"].is_number_unsigned()) {
     throw std::invalid_argument("not a file that `gputally record` wrote");
@@ -226,11 +53,11 @@ void check_header(std::string_view line) {
 }
 
 std::string to_line(const ReportInput& input) {
-  return Writer::write(input).dump() + '\n';
+  return codec::Writer::write(input).dump() + '\n';
 }
 
 ReportInput parse_line(std::string_view line) {
-  auto input = Reader::as<ReportInput>(Json::parse(line, nullptr, false));
+  auto input = codec::Reader::as<ReportInput>(codec::parse_json(line, kMostValues));
   expect(input.snapshots.empty() == input.stall.has_value(), "either snapshots or a stall");
   for (const Snapshot& snapshot : input.snapshots) check(snapshot);
   if (input.stall) check(*input.stall);

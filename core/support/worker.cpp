@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
 namespace gputally {
@@ -60,7 +61,11 @@ Worker::~Worker() {
 }
 
 bool Worker::start(std::function<void()> job) {
-  if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
+  try {
+    if (!thread_.joinable()) thread_ = std::thread([shared = shared_] { shared->serve(); });
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "cannot start a thread");
+  }
   const std::lock_guard lock(shared_->mutex);
   if (shared_->busy) return false;
   shared_->job = std::move(job);

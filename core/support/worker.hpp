@@ -17,7 +17,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  /// Starts `job`, unless the last one is still running.
+  /// Starts `job`, unless the last one is still running. Throws std::system_error.
   bool start(std::function<void()> job);
 
   /// Waits at most `limit`, and says whether the worker is free. Rethrows what a job threw.

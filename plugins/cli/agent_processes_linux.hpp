@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/linux/capabilities.hpp"
+#include "core/linux/host/capabilities.hpp"
 #include "core/support/directory.hpp"
 
 namespace gputally {

@@ -103,8 +103,10 @@ Diagnosis diagnose(const Report& report, const Options& options,
     const std::string_view word = catalogue::kStatuses.at(static_cast<std::size_t>(status));
     Finding& finding = diagnosis.sources.emplace_back(
         Finding{std::string(row->text("source")), std::string(word)});
-    Fault fault{std::string(row->text("reason"))};
-    if (!fault.why.empty()) fault.commands = commands_for(*row, report, options);
+    const Cause cause = cause_named(row->text("cause"));
+    Fault fault{
+        std::string(row->text("reason")), commands_for(cause, report, options),
+        cause == Cause::SlowStart || cause == Cause::Starting || cause == Cause::PressureOff};
     if (status > Status::Absent || !fault.commands.empty()) {
       finding.faults.push_back(std::move(fault));
     } else {

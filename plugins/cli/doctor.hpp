@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
 
+#include "core/model/health.hpp"
 #include "core/model/report.hpp"
 #include "plugins/cli/screen.hpp"
 #include "plugins/common/options/options.hpp"
@@ -14,6 +16,7 @@ namespace gputally {
 struct Fault {
   std::string why;
   std::vector<std::string> commands;
+  bool is_advice = false;  ///< Following it would help, and the host is healthy without.
 };
 
 /// How one source or agent is.
@@ -26,7 +29,9 @@ struct Finding {
   /// that would set it up.
   bool in_use = true;
 
-  [[nodiscard]] bool healthy() const { return faults.empty() || !in_use; }
+  [[nodiscard]] bool healthy() const {
+    return std::ranges::all_of(faults, &Fault::is_advice) || !in_use;
+  }
 };
 
 struct Diagnosis {
@@ -60,9 +65,9 @@ bool has_setting(const std::vector<std::string>& settings,
 
 // CMake picks the files that define these two.
 
-/// The commands that mend a source whose row gives a reason; none if nothing is amiss or known.
-std::vector<std::string> commands_for(const Row& source, const Report& report,
-                                      const Options& options);
+/// The commands that mend a source with this cause. There are none if it needs no mending, or if no
+/// command would do it.
+std::vector<std::string> commands_for(Cause cause, const Report& report, const Options& options);
 
 std::vector<Finding> examine_agents(const Options& options);
 

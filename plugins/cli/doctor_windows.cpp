@@ -4,7 +4,6 @@
 
 #include "core/support/text.hpp"
 #include "plugins/cli/doctor.hpp"
-#include "plugins/common/encoding/holdings.hpp"
 #include "plugins/common/runtime/platform.hpp"
 
 namespace gputally {
@@ -61,16 +60,19 @@ Finding examine(const std::string& agent, std::vector<Fault> (*faults_at)(const 
 
 }  // namespace
 
-std::vector<std::string> commands_for(const Row& source, const Report& /*report*/,
+std::vector<std::string> commands_for(Cause cause, const Report& /*report*/,
                                       const Options& options) {
-  const std::string_view reason = source.text("reason");
-  if (contains(reason, "let go")) return {"Remove-Item " + quote(options.release_file)};
-  // The group's name is translated, and its identifier is not.
-  if (contains(reason, "Performance Monitor Users")) {
-    return {"Add-LocalGroupMember -SID S-1-5-32-558 -Member $env:USERNAME"};
+  switch (cause) {
+    case Cause::Released:
+      return {"Remove-Item " + quote(options.release_file)};
+    case Cause::CounterAccess:
+      // The group's name is translated, and its identifier is not.
+      return {"Add-LocalGroupMember -SID S-1-5-32-558 -Member $env:USERNAME"};
+    case Cause::CountersBroken:
+      return {"lodctr /R"};
+    default:
+      return {};
   }
-  if (status_of(source) == Status::Failed && source.text("source") == "pdh") return {"lodctr /R"};
-  return {};
 }
 
 std::vector<Finding> examine_agents(const Options& /*options*/) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/linux/capabilities.hpp"
+#include "core/linux/host/capabilities.hpp"
 
 // Capabilities on a program's file, and the words for granting them.
 

@@ -1,13 +1,15 @@
 #include "plugins/netdata/holders_function.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/support/text.hpp"
 #include "plugins/common/encoding/holdings.hpp"
-#include "plugins/common/encoding/json_text.hpp"
 
 namespace gputally {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kName = "gputally-holders";
 constexpr std::string_view kHelp = "Who holds each GPU, the longest idle first.";
@@ -39,37 +41,61 @@ constexpr auto kColumns = std::to_array<Column>({
     {"memory_shared_bytes", "Shared memory", "bytes", false},
 });
 
-void append_column(std::string& out, const Column& column, std::size_t index) {
+Json describe(const Column& column, std::size_t index) {
   const bool number = !column.units.empty() && info(find_metric(column.key)).type != Type::State;
-  out.append(",\n\"").append(column.key).append(R"(":{"index":)").append(std::to_string(index));
-  out.append(R"(,"unique_key":false,"name":")").append(column.title);
-  out.append(R"(","visible":)").append(column.visible ? "true" : "false");
-  if (number) {
-    out.append(R"(,"type":"integer","sort":"descending","filter":"range","units":")");
-    out.append(column.units)
-        .append(R"(","value_options":{"transform":"number","decimal_points":0})");
-  } else {
-    out.append(R"(,"type":"string","sort":"ascending","filter":"multiselect")");
-  }
-  out += R"(,"sortable":true})";
+  Json about{{"index", index},
+             {"unique_key", false},
+             {"name", column.title},
+             {"visible", column.visible},
+             {"type", number ? "integer" : "string"},
+             {"sort", number ? "descending" : "ascending"},
+             {"filter", number ? "range" : "multiselect"},
+             {"sortable", true}};
+  if (!number) return about;
+  about["units"] = column.units;
+  about["value_options"] = {{"transform", "number"}, {"decimal_points", 0}};
+  return about;
 }
 
-void append_cell(std::string& out, const Row& row, const Column& column) {
+Json cell_of(const Row& row, const Column& column) {
   const auto has_key = [&](const Field& field) { return info(field.metric).name == column.key; };
-  if (const auto field = std::ranges::find_if(row.fields(), has_key); field != row.fields().end()) {
-    append_json_value(out, *field);
-  } else if (!row.text(column.key).empty()) {
-    append_json_string(out, row.text(column.key));
-  } else {
-    out += "null";
+  const auto field = std::ranges::find_if(row.fields(), has_key);
+  if (field == row.fields().end()) {
+    return row.text(column.key).empty() ? Json() : Json(row.text(column.key));
+  }
+  const MetricInfo& about = info(field->metric);
+  if (about.type == Type::State)
+    return about.words[static_cast<std::size_t>(to_double(field->value))];
+  return std::visit([](auto number) { return Json(number); }, field->value);
+}
+
+void add_table(const std::vector<Row>& holdings, Json& body) {
+  body["default_sort_column"] = "idle_seconds";
+  Json columns{{"holding",
+                {{"index", 0},
+                 {"unique_key", true},
+                 {"name", "Holding"},
+                 {"type", "string"},
+                 {"visible", false}}}};
+  for (const Column& column : kColumns) {
+    Json about = describe(column, columns.size());
+    columns[std::string(column.key)] = std::move(about);
+  }
+  body["columns"] = std::move(columns);
+  Json& data = body["data"] = Json::array();
+  for (const Row& row : holdings) {
+    Json cells =
+        Json::array({std::string(row.text("owner")).append(" on ").append(row.text("gpu"))});
+    for (const Column& column : kColumns) cells.push_back(cell_of(row, column));
+    data.push_back(std::move(cells));
   }
 }
 
-std::string result(std::string_view call, int status, const std::string& members) {
-  const std::string code = std::to_string(status);
-  // An expiry of 0 keeps it out of Netdata's cache.
-  return "FUNCTION_RESULT_BEGIN " + std::string(call) + ' ' + code + " application/json 0\n" +
-         "{\"status\":" + code + ',' + members + "}\nFUNCTION_RESULT_END\n";
+std::string result(std::string_view call, const Json& body) {
+  // An expiry of 0 keeps the result out of Netdata's cache. Netdata reads lines of limited length,
+  // so each value has its own.
+  return "FUNCTION_RESULT_BEGIN " + std::string(call) + ' ' + body["status"].dump() +
+         " application/json 0\n" + body.dump(0) + "\nFUNCTION_RESULT_END\n";
 }
 
 std::string unquoted(std::string_view word) {
@@ -93,21 +119,6 @@ void HoldersFunction::update(const Report& report) {
   }
 }
 
-std::string HoldersFunction::table() const {
-  std::string out = R"("default_sort_column":"idle_seconds","columns":{)";
-  out +=
-      R"("holding":{"index":0,"unique_key":true,"name":"Holding","type":"string","visible":false})";
-  for (std::size_t i = 0; i < kColumns.size(); ++i) append_column(out, kColumns.at(i), i + 1);
-  out += "},\"data\":[";
-  for (const Row& row : holdings_) {
-    out += &row == holdings_.data() ? "\n[" : ",\n[";
-    append_json_string(out, std::string(row.text("owner")).append(" on ").append(row.text("gpu")));
-    for (const Column& column : kColumns) append_cell(out += ',', row, column);
-    out += ']';
-  }
-  return out + ']';
-}
-
 std::string HoldersFunction::reply(std::string_view line) {
   const std::string_view keyword = take_word(line);
   if (in_payload_) {
@@ -120,13 +131,19 @@ std::string HoldersFunction::reply(std::string_view line) {
   const std::string call = unquoted(take_word(line));
   take_word(line);  // The time limit.
   if (call.empty()) return {};
-  if (unquoted(take_word(line)) != kName)
-    return result(call, 404, R"("error":"No such function.")");
-  const std::string about =
-      R"("type":"table","v":3,"has_history":false,"accepted_params":["info"],"required_params":[],)"
-      R"("update_every":2,"help":")" +
-      std::string(kHelp) + '"';
-  return result(call, 200, unquoted(take_word(line)) == "info" ? about : about + ",\n" + table());
+  if (unquoted(take_word(line)) != kName) {
+    return result(call, {{"status", 404}, {"error", "No such function."}});
+  }
+  Json body{{"status", 200},
+            {"type", "table"},
+            {"v", 3},
+            {"has_history", false},
+            {"accepted_params", Json::array({"info"})},
+            {"required_params", Json::array()},
+            {"update_every", 2},
+            {"help", kHelp}};
+  if (unquoted(take_word(line)) != "info") add_table(holdings_, body);
+  return result(call, body);
 }
 
 std::string HoldersFunction::serve(std::string_view bytes) {

@@ -22,7 +22,6 @@ class HoldersFunction {
   [[nodiscard]] bool dismissed() const { return dismissed_; }
 
  private:
-  [[nodiscard]] std::string table() const;
   std::string reply(std::string_view line);
 
   std::vector<Row> holdings_;

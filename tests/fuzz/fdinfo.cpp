@@ -1,6 +1,6 @@
 // A DRM client's fdinfo at successive polls, through the ledger to the rows.
 
-#include "core/linux/fdinfo.hpp"
+#include "core/gpu/drm/fdinfo_parser.hpp"
 #include "fuzzing.hpp"
 
 void gputally::fuzzing::try_input(std::string_view input) {

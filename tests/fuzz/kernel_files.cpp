@@ -1,8 +1,8 @@
 // The files of /proc and the cgroup hierarchies, and pci.ids.
 
-#include "core/linux/listener_table.hpp"
-#include "core/linux/pci_names.hpp"
-#include "core/linux/proc_files.hpp"
+#include "core/linux/devices/pci_ids_parser.hpp"
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/net/listener_reader.hpp"
 #include "fuzzing.hpp"
 
 void gputally::fuzzing::try_input(std::string_view input) {

@@ -1,8 +1,8 @@
 // From a process's cgroups, its runtime's files and its maps to its owner and framework.
 
 #include "core/identity/frameworks.hpp"
-#include "core/identity/runtime_files.hpp"
-#include "core/linux/membership.hpp"
+#include "core/identity/runtime_file_parsers.hpp"
+#include "core/linux/host/membership.hpp"
 #include "fuzzing.hpp"
 
 void gputally::fuzzing::try_input(std::string_view input) {

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import struct
 import time
 
 import pytest
@@ -64,7 +65,7 @@ def test_device_figures_from_sysfs(start, host):
 
 
 def test_use_and_then_idleness(start, host):
-    host.drm_gpu(AMD, "amdgpu", 0, "1002:744C", {"gpu_busy_percent": 99})
+    host.drm_gpu(AMD, "amdgpu", 0, "1002:744C", {"gpu_busy_percent": 0})
     host.process(100, nodes=[RENDER], fdinfo=[fdinfo(memory_vram="4 MiB")])
     monitor = start("--process-engines")
     before = monitor.tick().one("owner_gpu", owner="user1/job", gpu=AMD)
@@ -113,7 +114,7 @@ def test_one_client_on_many_descriptors_counts_once(start, host):
     assert found == [("900", AMD, 2117632), ("900", "0000:04:00.0", 8192)]
 
 
-def test_rocm_has_its_memory_from_kfd_and_is_never_idle(start, host):
+def test_rocm_has_its_memory_from_kfd_and_is_not_idle_on_its_silence(start, host):
     for index, address in enumerate((AMD, "0000:04:00.0")):
         host.drm_gpu(address, "amdgpu", index, "1002:740F")
         node = {
@@ -225,3 +226,101 @@ def test_the_public_samples_reach_the_rows(start, host):
         for engine, busy in pairs(sample["engine_ns"]).items():
             found = report.one("process_engine", pid=row["pid"], engine=engine)
             assert found["engine_time_seconds"] == pytest.approx(busy / 1e9, abs=1e-9)
+
+
+def test_a_full_device_is_not_explained_by_a_client_with_no_engine_time(start, host):
+    host.drm_gpu(AMD, "amdgpu", 0, "1002:744C", {"gpu_busy_percent": 100})
+    host.process(100, nodes=[RENDER], fdinfo=[fdinfo(memory_vram="4 MiB")])
+    report = start().tick()
+    assert report.one("owner_gpu")["activity_unknown"] == 1
+    assert report.one("device")["utilization_percent"] == 100
+
+
+@pytest.mark.parametrize(
+    ("revision", "activity", "links"), [(4, 56, 104), (5, 88, 144), (8, 76, 136)]
+)
+def test_an_mi300_proves_its_rocm_job_idle_or_active(start, host, revision, activity, links):
+    def count(busy, kib=0):
+        table = bytearray(b"\xff" * 400)
+        struct.pack_into("<HBB", table, 0, len(table), 1, revision)
+        struct.pack_into("<II", table, activity, busy % 2**32, 7)
+        struct.pack_into("<Q", table, links + 8, kib)
+        host.write(folder + "/gpu_metrics", bytes(table))
+
+    def row(kind="owner_gpu"):
+        time.sleep(0.1)
+        return monitor.tick().one(kind)
+
+    folder = host.drm_gpu(AMD, "amdgpu", 0, "1002:74A1", {"gpu_busy_percent": 0})
+    node = {"gpu_id": 500, "properties": "drm_render_minor 128"}
+    host.write_all("sys/class/kfd/kfd/topology/nodes/1", node)
+    job = "sys/class/kfd/kfd/proc/100"
+    host.write_all(job, {"vram_500": 3 << 30, "stats_500/cu_occupancy": 0})
+    host.process(100, nodes=[RENDER, KFD], fdinfo=[fdinfo(memory_vram="1 MiB")])
+    count(2**32 - 10)
+    monitor = start()
+    assert row()["activity_idle"] == 1
+    count(2**32 + 5000)
+    assert row()["activity_unknown"] == 1
+    assert row()["activity_idle"] == 1
+    count(2**32 + 5000, kib=1 << 20)
+    assert row("device")["link_bytes_s"] > 10**8
+    assert monitor.history[-1].one("owner_gpu")["activity_unknown"] == 1
+    host.write_all(job, {"stats_500/cu_occupancy": 12})
+    assert row()["activity_active"] == 1
+
+
+def test_eight_mi300_are_eight_gpus(start, host):
+    for index in range(64):
+        if index % 8 == 0:
+            host.drm_gpu(f"0000:{index:02x}:00.0", "amdgpu", index, "1002:74A1")
+        else:
+            host.drm_gpu(f"amdgpu_xcp.{index}", "", index)
+    nodes = sorted(row["node"] for row in start().tick().all("device"))
+    assert nodes == [f"renderD{minor}" for minor in range(128, 192, 8)]
+
+
+@pytest.mark.parametrize(
+    ("driver", "file", "step"),
+    [("intel_vpu", "npu_busy_time_us", 250_000), ("xe", "tile0/gt0/gtidle/idle_residency_ms", 250)],
+)
+def test_a_devices_own_counter_gives_its_use(start, host, driver, file, step):
+    folder = host.drm_gpu(AMD, driver, 0, "8086:7D1D", {file: 1000})
+    host.process(100, nodes=[RENDER], fdinfo=[fdinfo(driver=driver, engine_ccs="5 ns")])
+    monitor = start()
+    host.write_all(folder, {file: 1000 + step})
+    time.sleep(0.5)
+    report = monitor.tick()
+    share = 25_000 / (report[0]["unix_ms"] - monitor.history[0][0]["unix_ms"])
+    expected = 100 - share if driver == "xe" else share
+    assert report.one("device")["utilization_percent"] == pytest.approx(expected, abs=5)
+    assert report.one("owner_gpu")["activity_unknown"] == 1
+
+
+def test_a_temperature_far_past_the_critical_one_is_dropped(start, host):
+    sensors = host.drm_gpu(AMD, "amdgpu", 0, "1002:744C") + "/hwmon/hwmon0"
+    host.write_all(sensors, {"temp1_input": 42000, "temp1_crit": 100_000})
+    monitor = start()
+    assert monitor.tick().one("device")["temperature_celsius"] == 42
+    host.write_all(sensors, {"temp1_input": 511_000})
+    report = monitor.tick()
+    assert "temperature_celsius" not in report.one("device")
+    assert report.one("source", source="drm")["dropped_total"] == 1
+
+
+@pytest.mark.parametrize(("ids", "decodes"), [("1002:744C", True), ("1002:73BF", False)])
+def test_one_video_ring_counts_as_decoder_too(start, host, ids, decodes):
+    host.drm_gpu(AMD, "amdgpu", 0, ids)
+    host.process(100, nodes=[RENDER], fdinfo=[fdinfo(engine_enc="0 ns")])
+    monitor = start()
+    host.fdinfo(100, fdinfo(engine_enc="30000000 ns"))
+    row = monitor.tick().one("device")
+    assert row["encoder_percent"] > 0
+    assert row.get("decoder_percent") == (row["encoder_percent"] if decodes else None)
+
+
+def test_the_holder_of_a_suspended_gpu_is_idle(start, host):
+    folder = host.drm_gpu(AMD, "xe", 0, "8086:E20B")
+    host.write_all(folder + "/power", {"control": "auto", "runtime_status": "suspended"})
+    host.process(100, nodes=[RENDER])
+    assert start().tick().one("owner_gpu")["activity_idle"] == 1

@@ -116,10 +116,11 @@ class Launcher:
             words = (*prefix, binary or self.binary, command, "--config", "", *arguments)
             return Monitor(self.processes.start(*words, stderr=log, **options), log_path, parse)
 
-    def json(self, *arguments, interval=0.25, **options):
-        """Has made its first report by the time that it is returned."""
+    def json(self, *arguments, interval=0.25, wait=True, **options):
+        """With `wait`, it has made its first report by the time that it is returned."""
         monitor = self._start("json", ("--interval", interval, *arguments), json.loads, **options)
-        monitor.next()
+        if wait:
+            monitor.next()
         return monitor
 
     def telegraf(self, *arguments, **options):

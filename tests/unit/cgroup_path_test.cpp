@@ -1,7 +1,7 @@
 #include "core/identity/cgroup_path.hpp"
 
 #include "core/identity/owner.hpp"
-#include "core/linux/membership.hpp"
+#include "core/linux/host/membership.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {
@@ -16,7 +16,7 @@ std::string owner_of(const std::string& path, const OwnerNames& names = {}) {
   return owner.kind + ' ' + owner.name;
 }
 
-TEST_CASE("every public cgroup path gives its listed values") {
+TEST_CASE("every public cgroup path gives its listed values", "[.samples]") {
   for (auto& row : sample_table("cgroup-paths.tsv")) {
     CAPTURE(row["path"]);
     const CgroupPath parsed = parse_cgroup_path(row["path"]);

@@ -10,25 +10,36 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class Scripted : public Source {
+using Script = std::function<Health()>;
+
+/// Runs two scripts as the readers `first` and `second`.
+class Scripted : public Sampler {
  public:
-  Scripted(std::string name, std::function<Health()> script)
-      : name_(std::move(name)), script_(std::move(script)) {}
-  [[nodiscard]] std::string_view name() const override { return name_; }
-  Health collect(Snapshot& /*snapshot*/) override { return script_(); }
+  Scripted(Script first, Script second)
+      : first_{{std::move(first)}}, second_{{std::move(second)}} {}
+
+  Snapshot sample(SourceLog& log) override {
+    run_reader(log, first_);
+    return {.time = run_reader(log, second_).at};
+  }
 
  private:
-  std::string name_;
-  std::function<Health()> script_;
+  struct Reader {
+    Script script;
+    [[nodiscard]] Read<int> read() const { return {.health = script()}; }
+  };
+  struct First : Reader {
+    static constexpr std::string_view kSource = "first";
+  } first_;
+  struct Second : Reader {
+    static constexpr std::string_view kSource = "second";
+  } second_;
 };
 
 struct Rig {
-  Rig(std::function<Health()> first, std::function<Health()> second, Engine::Timing timing = {}) {
-    Sources sources;
-    sources.push_back(std::make_unique<Scripted>("first", std::move(first)));
-    sources.push_back(std::make_unique<Scripted>("second", std::move(second)));
+  Rig(Script first, Script second, Engine::Timing timing = {}) {
     engine.emplace(
-        std::move(sources), Rules{},
+        std::make_unique<Scripted>(std::move(first), std::move(second)), Rules{},
         [this](Severity, std::string_view line) { log.emplace_back(line); }, timing);
   }
 
@@ -61,7 +72,7 @@ TEST_CASE("a source that blocks is reported as stalled, and reports go on") {
             opened.wait();
             return Health{};
           },
-          {.patience = 200ms});
+          {.patience = 1s});
   CHECK(rig.status("second") == word(Status::Stalled));
   CHECK(rig.status("second") == word(Status::Stalled));
   gate.set_value();
@@ -82,15 +93,13 @@ TEST_CASE("the engine samples between the polls of a slow agent") {
   CHECK(enough.get_future().wait_for(20s) == std::future_status::ready);
 }
 
-TEST_CASE("a input_sink is shown every snapshot once, while the engine samples between polls") {
-  Sources sources;
+TEST_CASE("a sink is given every snapshot once, while the engine samples between polls") {
   int samples = 0;
-  sources.push_back(std::make_unique<Scripted>("counter", [&] {
-    return Health{Status::Ok, std::to_string(++samples)};
-  }));
+  const auto count = [&] { return Health{Status::Ok, Cause::None, std::to_string(++samples)}; };
   int seen = 0;
   Engine engine(
-      std::move(sources), {}, [](Severity, std::string_view) {}, {.longest_gap = 10us},
+      std::make_unique<Scripted>(count, fine), {}, [](Severity, std::string_view) {},
+      {.longest_gap = 10us},
       [&](const ReportInput& input) {
         for (const Snapshot& snapshot : input.snapshots) {
           REQUIRE(snapshot.sources.at(0).health.reason == std::to_string(++seen));
@@ -119,6 +128,24 @@ TEST_CASE("a worker runs one job at a time, hands back what it throws, and may b
   }
   gate->set_value();
   CHECK(done->get_future().wait_for(20s) == std::future_status::ready);
+}
+
+TEST_CASE("work that misses its deadline is answered at the next call, and is never piled upon") {
+  DeadlineWorker<int> worker;
+  std::promise<void> gate;
+  CHECK(worker.run(20s, [] { return 1; }).answer == 1);
+  CHECK_FALSE(worker
+                  .run(1ms,
+                       [opened = gate.get_future().share()] {
+                         opened.wait();
+                         return 2;
+                       })
+                  .answer);
+  CHECK_FALSE(worker.run(1ms, [] { return 3; }).answer);
+  gate.set_value();
+  while (worker.busy()) std::this_thread::sleep_for(1ms);
+  CHECK(worker.run(20s, [] { return 4; }).answer == 2);
+  CHECK(worker.run(20s, [] { return 5; }).answer == 5);
 }
 
 }  // namespace

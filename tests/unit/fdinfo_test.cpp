@@ -1,6 +1,6 @@
-#include "core/linux/fdinfo.hpp"
+#include "core/gpu/drm/fdinfo_parser.hpp"
 
-#include "core/linux/pci_names.hpp"
+#include "core/linux/devices/pci_ids_parser.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {
@@ -22,7 +22,7 @@ ClientSample client_of(const std::string& lines, const std::string& driver = "ne
   return to_client(parse_fdinfo("drm-driver:\t" + driver + "\ndrm-client-id:\t1\n" + lines));
 }
 
-TEST_CASE("every public fdinfo file gives its listed values") {
+TEST_CASE("every public fdinfo file gives its listed values", "[.samples]") {
   for (auto& row : sample_table("fdinfo/SOURCES.tsv")) {
     CAPTURE(row["file"]);
     const Fdinfo found = parse_fdinfo(sample("fdinfo/" + row["file"]));
@@ -46,9 +46,9 @@ TEST_CASE("memory is resident, else the old key, else the total, and never their
       "drm-memory-vram0: 9 KiB\ndrm-resident-vram0: 2 KiB\ndrm-total-vram0: 1 MiB\n"
       "drm-memory-local1: 3 KiB\ndrm-total-local1: 1 MiB\ndrm-total-memory: 1 MiB\n"
       "drm-resident-stolen-system0: 7\ndrm-total-cycles-x: 99\n");
-  CHECK(client.memory.get(kDedicated) == 5 * 1024);
-  CHECK(client.memory.get(kShared) == 1024 * 1024);
-  CHECK_FALSE(client_of("drm-total-memory: 0\n").memory.get(kDedicated));
+  CHECK(client.readings.get(kDedicated) == 5 * 1024);
+  CHECK(client.readings.get(kShared) == 1024 * 1024);
+  CHECK_FALSE(client_of("drm-total-memory: 0\n").readings.get(kDedicated));
 }
 
 TEST_CASE("engines come from time, from cycles and their clock, or from cycles and frequency") {
@@ -68,7 +68,7 @@ TEST_CASE("a client without engines is measured only where the driver leaves idl
   CHECK_FALSE(client_of("drm-total-system0: 4 KiB\n", "i915").measured);
   const ClientSample old = to_client(parse_fdinfo(
       "pdev:\t0000:03:00.0\npasid:\t32770\nvram mem:\t1024 kB\ngtt mem:\t8 kB\ngfx0:\t0.00%\n"));
-  CHECK(old.memory.get(kDedicated) == 1048576);
+  CHECK(old.readings.get(kDedicated) == 1048576);
   CHECK_FALSE(old.measured);
 }
 
@@ -79,8 +79,8 @@ TEST_CASE("a bad line costs its own value, and any verdict of idle") {
         "drm-total-gtt: 9007199254740992 MiB\n", "drm-eng"}) {
     CAPTURE(bad);
     const ClientSample client = client_of("drm-memory-vram: 4 KiB\n" + bad, "amdgpu");
-    CHECK(client.memory.get(kDedicated) == 4096);
-    CHECK_FALSE(client.memory.get(kShared));
+    CHECK(client.readings.get(kDedicated) == 4096);
+    CHECK_FALSE(client.readings.get(kShared));
     CHECK(client.engines.empty());
     CHECK_FALSE(client.measured);
   }

@@ -126,28 +126,140 @@ TEST_CASE("an owner whose short jobs call the driver unseen is not idle") {
   CHECK(scene.holding("o", "activity") == word(Activity::Unknown));
 }
 
-TEST_CASE("a device's own utilization and its clients' are never added") {
+TEST_CASE("a device shows the higher of its own utilization and its clients' sum") {
   Scene scene;
   auto& client = scene.add_client(scene.add_process(1, "o"));
   DeviceSample& device = scene.rest.devices[0];
-  device.readings.set(metric("utilization_percent"), 99000);
-  const auto used = [&] {
+  const auto used = [&](std::int64_t own_percent) {
+    device.readings.set(metric("utilization_percent"), own_percent * 1000);
     client.engines[0].busy += 10 * kPercent;
     scene.poll();
     return *scene.device("utilization_percent");
   };
-  used();
-  CHECK(used() == Approx(10));
+  used(0);
+  CHECK(used(4) == Approx(10));
+  CHECK(used(99) == Approx(99));
   device.prefer_own_utilization = true;
-  CHECK(used() == Approx(99));
+  CHECK(used(4) == Approx(4));
   device.prefer_own_utilization = client.measured = false;
-  CHECK(used() == Approx(99));
+  CHECK(used(4) == Approx(4));
+}
+
+TEST_CASE("any counter of a client, and any percentage of a device, reaches its row") {
+  Scene scene;
+  auto& client = scene.add_client(scene.add_process(1, "o"));
+  scene.poll();
+  // No driver gives this counter for a client. It stands for one that is added to the catalogue.
+  client.readings.set(metric("busy_seconds_total"), 7 * kSecond);
+  scene.rest.devices[0].readings.set(metric("tensor_active_percent"), 20000);
+  scene.sample();
+  scene.rest.devices[0].readings.set(metric("tensor_active_percent"), 40000);
+  scene.poll();
+  CHECK(scene.holding("o", "busy_seconds_total") == 7);
+  CHECK(scene.device("tensor_active_percent") == 30);
+}
+
+TEST_CASE("the idle clock pauses while nothing is known") {
+  Scene scene;
+  auto& job = scene.add_process(1, "o");
+  auto& client = scene.add_client(job);
+  client.readings.set(metric("memory_dedicated_bytes"), 4096);
+  job.readings.set(metric("ioctls_total"), 0);
+  scene.poll();
+  scene.poll(3600);
+  client.measured = false;
+  double gap = 60;
+  double expected = 0;
+  SECTION("and carries on") {
+    expected = 3600;
+  }
+  SECTION("and resets after five minutes") {
+    gap = 301;
+  }
+  SECTION("and resets if the holder's memory changed") {
+    client.readings.set(metric("memory_dedicated_bytes"), 8192);
+  }
+  SECTION("and resets if the holder called the driver") {
+    job.readings.set(metric("ioctls_total"), 1);
+  }
+  scene.poll(gap);
+  CHECK(scene.holding("o", "activity") == word(Activity::Unknown));
+  CHECK_FALSE(scene.holding("o", "idle_seconds"));
+  client.measured = true;
+  scene.poll(10);
+  CHECK(scene.holding("o", "idle_seconds") == expected + 10);
+}
+
+TEST_CASE("counters that stood still while their reader was stalled prove that time idle") {
+  Scene scene;
+  auto& engine = scene.add_client(scene.add_process(1, "o")).engines[0];
+  engine.busy = kSecond;
+  scene.poll();
+  scene.poll(100);
+  const ClientSample client = scene.clients.front();
+  scene.clients.front() = {.gpu = "A", .id = "holder 1", .pid = 1};
+  scene.rest.devices[0].unread = true;
+  scene.poll(20);
+  scene.clients.front() = client;
+  scene.rest.devices[0].unread = false;
+  scene.poll(5);
+  CHECK(scene.holding("o", "idle_seconds") == 125);
+}
+
+TEST_CASE("a quiet device proves idle a client that cannot be measured, and one whose child left") {
+  Scene scene;
+  auto& client = scene.add_client(scene.add_process(1, "o"));
+  client = {.gpu = "A", .id = "kfd", .pid = 1};
+  const auto activity = [&](bool whole_window, double share) {
+    const Nanos now = scene.rest.time;
+    scene.rest.devices[0].use = {now, now + Nanos(kSecond), whole_window};
+    scene.rest.devices[0].use->shares[kAnyEngine] = share;
+    scene.poll();
+    return scene.holding("o", "activity");
+  };
+  activity(true, 0);
+  CHECK(activity(true, 0) == word(Activity::Idle));
+  auto& child = scene.add_process(2, "o");
+  child.born = child.ended = true;
+  child.readings.set(metric("ioctls_total"), 40);
+  CHECK(activity(true, 0) == word(Activity::Idle));
+  scene.processes.pop_back();
+  CHECK(scene.holding("o", "idle_seconds") == 2);
+  CHECK(activity(false, 0) == word(Activity::Unknown));
+  CHECK(activity(true, 0.5) == word(Activity::Unknown));
+  CHECK(activity(true, 0) == word(Activity::Idle));
+  CHECK(scene.holding("o", "idle_seconds") == 1);
+  client.working = true;
+  CHECK(activity(false, 0) == word(Activity::Active));
+}
+
+TEST_CASE("the idle time for alerts spares small, graphics-only and software holders") {
+  Scene scene;
+  auto& client = scene.add_client(scene.add_process(1, "o"));
+  client.readings.set(metric("memory_dedicated_bytes"), 256 << 20);
+  double expected = 0;
+  SECTION("none of those") {
+    expected = 9;
+  }
+  SECTION("small") {
+    client.readings.set(metric("memory_dedicated_bytes"), 255 << 20);
+  }
+  SECTION("graphics only") {
+    client.readings.set(metric("graphics_only"), 1);
+  }
+  SECTION("software") {
+    scene.rest.devices[0].readings.set(metric("software"), 1);
+  }
+  scene.poll();
+  scene.poll(9);
+  CHECK(scene.holding("o", "idle_seconds") == 9);
+  CHECK(scene.holding("o", "notable_idle_seconds") == expected);
 }
 
 TEST_CASE("a PID that only the driver knows has rows under unknown") {
   Scene scene;
   auto& client = scene.add_client(scene.add_process(7, "o"));
-  client.memory.set(metric("memory_dedicated_bytes"), 4096);
+  client.readings.set(metric("memory_dedicated_bytes"), 4096);
   SECTION("absent") {
     scene.processes.clear();
   }

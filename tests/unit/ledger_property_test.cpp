@@ -58,7 +58,7 @@ class History {
     std::int64_t& busy = client.engines[0].busy;
     if (one_in(4)) busy += below(3 * kSecond);
     if (one_in(25)) busy /= 2;
-    client.memory.set(metric("memory_dedicated_bytes"), below(1000));
+    client.readings.set(metric("memory_dedicated_bytes"), below(1000));
   }
 
   std::mt19937_64 random_;

@@ -1,5 +1,5 @@
-#include "core/linux/proc_files.hpp"
-#include "core/linux/thread_totals.hpp"
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/tasks/thread_totals.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {

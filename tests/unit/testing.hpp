@@ -19,7 +19,7 @@ using Catch::Approx;
 
 namespace gputally::testing {
 
-/// A public sample, or nothing where those are not beside the project.
+/// A public sample. Tests that need one have the tag `[.samples]`, and run as a suite of their own.
 inline std::string sample(const std::string& name) {
   std::ostringstream text;
   text << std::ifstream(GPUTALLY_SOURCE_DIR "/../shared/samples/" + name).rdbuf();
@@ -29,7 +29,7 @@ inline std::string sample(const std::string& name) {
 /// The rows of a tab-separated sample, by column name. A dash stands for nothing.
 inline std::vector<std::map<std::string, std::string>> sample_table(const std::string& name) {
   const std::string text = sample(name);
-  if (text.empty()) WARN("the public sample " << name << " is not here");
+  if (text.empty()) FAIL("the public sample " << name << " is not here");
   std::string_view rest = text;
   const auto columns = split(take_until(rest, '\n'), '\t');
   std::vector<std::map<std::string, std::string>> rows;

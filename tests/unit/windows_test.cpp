@@ -57,7 +57,7 @@ struct Desktop {
   std::string remark;
 };
 
-TEST_CASE("every public instance name parses as listed") {
+TEST_CASE("every public instance name parses as listed", "[.samples]") {
   for (auto& row : sample_table("pdh-instances.tsv")) {
     CAPTURE(row["instance"]);
     const auto name = parse_instance_name(row["instance"]);

@@ -232,3 +232,28 @@ def test_nvml_adds_its_figures_by_pci_address(idle, wine, windows_build, nvml):
     assert (row["gpu"], row["temperature_celsius"], row["power_watts"]) == (FIRST, 61, 312.5)
     assert (row["memory_dedicated_bytes"], row["utilization_percent"]) == (4096, 0)
     assert report.one("process_gpu")["gpu"] == FIRST
+
+
+@pytest.fixture
+def nvml_dll(wine, windows_build):
+    library = wine.prefix / "drive_c/windows/system32/nvml.dll"
+    shutil.copy(windows_build / "tests/nvml.dll", library)
+    yield
+    library.unlink()
+
+
+@pytest.mark.usefixtures("nvml_dll")
+@pytest.mark.parametrize("crash", ["segv", "exit"])
+def test_a_card_in_tcc_mode_has_nvmls_holders_and_outlives_its_crash(wddm, nvml, crash):
+    def device():
+        return monitor.tick().find("device", gpu=FIRST)
+
+    nvml.set_gpu_count(1, driver_model=1, compute=[[900_004, 6 << 30]])
+    monitor = wddm.telegraf(NVML_SCENARIO=str(nvml.path))
+    eventually(lambda: device().get("holders") == 1)
+    row = monitor.tick().one("owner_gpu", gpu=FIRST)
+    assert (row["memory_dedicated_bytes"], row["activity_idle"]) == (6 << 30, 1)
+    nvml.set(crash=crash)
+    eventually(lambda: monitor.tick().one("source", source="nvml")["status_failed"])
+    nvml.set(crash=None)
+    eventually(lambda: device().get("up") == 1)

@@ -7,6 +7,6 @@ gputally_library(gputally_options plugins/common/options
   SOURCES config_file.cpp flags.cpp option_table.cpp options.cpp ${config_path}
   USES gputally_ledger)
 target_link_libraries(gputally_options PRIVATE
-  gputally_encoding CLI11::CLI11 $<$<BOOL:${WIN32}>:gputally_windows>)
+  gputally_encoding CLI11::CLI11)
 set_source_files_properties(flags.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")

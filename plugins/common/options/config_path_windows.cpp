@@ -1,7 +1,7 @@
 #include <array>
 
+#include "core/support/win32.hpp"
 #include "plugins/common/options/options.hpp"
-#include "windows/win32.hpp"
 
 namespace gputally {
 

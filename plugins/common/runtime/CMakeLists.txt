@@ -1,9 +1,11 @@
 if(WIN32)
-  set(platform_files platform_windows.cpp sources_windows.cpp)
+  set(platform_files platform_windows.cpp sampler_windows.cpp)
+  set(system gputally_windows gputally_nvml_child)
 else()
-  set(platform_files platform_linux.cpp privileges_linux.cpp sources_linux.cpp)
+  set(platform_files platform_linux.cpp privileges_linux.cpp sampler_linux.cpp)
+  set(system gputally_bpf gputally_linux)
 endif()
 gputally_library(gputally_runtime plugins/common/runtime
   SOURCES collector.cpp input.cpp program.cpp ${platform_files}
   USES gputally_options gputally_recording)
-target_link_libraries(gputally_runtime PRIVATE ${system_sources} gputally_nvml)
+target_link_libraries(gputally_runtime PRIVATE ${system})

@@ -1,9 +1,11 @@
 #include "plugins/common/runtime/collector.hpp"
 
+#include <algorithm>
 #include <thread>
 #include <utility>
 
 #include "plugins/common/runtime/platform.hpp"
+#include "plugins/common/runtime/program.hpp"
 
 namespace gputally {
 namespace {
@@ -11,15 +13,31 @@ namespace {
 /// A running thread's CPU time advances only with the scheduler's tick.
 constexpr std::chrono::milliseconds kShortestSpan{100};
 
+bool is_starting(const Report& report) {
+  return std::ranges::any_of(report.rows, [](const Row& row) {
+    return row.kind() == Kind::Source && row.text("cause") == word_of(Cause::Starting);
+  });
+}
+
+/// An agent fills the gap by itself, but a person's command may make only one report. The source
+/// gives up on a start that takes too long, which ends this wait.
+void wait_for_start(Engine& engine) {
+  print_diagnostic("", "waiting for the NVIDIA driver to start");
+  do {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  } while (is_starting(engine.poll()));
+}
+
 }  // namespace
 
 Collector::Collector(const Options& options, Log log, InputSink input_sink)
     : interval_(std::chrono::duration_cast<Clock::duration>(
           std::chrono::duration<double>(options.interval_or_default()))) {
   if (options.replay.empty()) {
-    engine_.emplace(make_sources(options), options.rules, std::move(log), Engine::Timing{},
+    engine_.emplace(make_sampler(options), options.rules, std::move(log), Engine::Timing{},
                     std::move(input_sink));
-    engine_->poll();
+    const Report first = engine_->poll();
+    if (options.frontend == Frontend::CommandLine && is_starting(first)) wait_for_start(*engine_);
   } else {
     player_.emplace(open_named_file("replay", options.replay, "rb"), options.replay, options.rules,
                     std::move(log));

@@ -3,21 +3,24 @@
 #include <string>
 #include <string_view>
 
-#include "core/model/source.hpp"
+#include "core/model/sampler.hpp"
 #include "plugins/common/options/options.hpp"
 
 // What differs between operating systems. CMake picks the file that defines it.
 
 namespace gputally {
 
+/// On Windows a program runs itself as its NVML child. If this is that run, the call never returns.
+void serve_as_child_if_asked();
+
 /// For the start of a program: switches off the privileges that came with its file, so that the
 /// files that its caller names are opened with the caller's rights.
 void suspend_privileges();
 
-/// This platform's sources, in order. In a program of gputally's own this takes the privileges up,
+/// This platform's sampler. In a program of gputally's own this takes the privileges up,
 /// and then gives up those that a poll does not need, so no thread may have started. Throws
 /// std::invalid_argument if an option does not fit the host.
-Sources make_sources(const Options& options);
+std::unique_ptr<Sampler> make_sampler(const Options& options);
 
 /// The program's standard output, for its protocol alone. Whatever else is printed there from now
 /// on, as a driver's library may, goes to standard error.

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "core/support/win32.hpp"
 #include "plugins/common/runtime/platform.hpp"
-#include "windows/win32.hpp"
 
 namespace gputally {
 namespace {

@@ -17,7 +17,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "core/linux/capabilities.hpp"
+#include "core/linux/host/capabilities.hpp"
 #include "core/support/directory.hpp"
 #include "plugins/common/runtime/platform.hpp"
 

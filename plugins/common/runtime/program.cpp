@@ -14,6 +14,7 @@ void print_diagnostic(std::string_view prefix, std::string_view line) {
 
 int run_program(const std::function<int()>& body) noexcept {
   try {
+    serve_as_child_if_asked();
     suspend_privileges();
     return body();
   } catch (const std::invalid_argument& error) {

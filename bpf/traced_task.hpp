@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "core/linux/tasks/task_table.hpp"
+
+namespace gputally::bpf {
+
+/// What the hooks have counted for one thread, or for all of a process's, besides its histograms.
+struct HookCounts {
+  std::int64_t ioctls = 0;
+  std::int64_t requests = 0;
+  std::int64_t request_ns = 0;
+  std::int64_t wait_ns = 0;
+  std::int64_t file_events = 0;  ///< Each is a reason to look at the descriptors again.
+};
+
+/// What one thread's last record said. Its counts start anew, in another run, if coverage lapses.
+struct HookRun {
+  std::uint64_t thread_start = 0;
+  Nanos seen{};
+  HookCounts counts;
+  Counts histogram;  ///< Its syscalls or its waits.
+};
+
+/// A task, with what the eBPF reader keeps of it.
+struct TracedTask : TaskEntry {
+  std::uint32_t host_pid = 0;
+  std::uint64_t cgroup_key = 0;
+  bool has_cgroups = false;  ///< `cgroups` is what `cgroup_key` stands for.
+  std::uint32_t file_slots = 0;
+  std::int64_t inflight = 0;
+  Nanos reported{};  ///< When any record last told of the process.
+  Nanos passed{-1};  ///< When the iterator last listed it.
+  std::optional<std::int64_t> scanned_events;
+  std::vector<std::uint32_t> probes;
+  HookCounts hooks;
+  /// By the thread's id and the moment at which the run began.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, HookRun> hook_runs;
+};
+
+using TracedTable = TaskTable<TracedTask>;
+
+}  // namespace gputally::bpf

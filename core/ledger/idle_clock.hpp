@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "core/ledger/evidence.hpp"
+#include "core/model/catalogue.hpp"
+
+namespace gputally {
+
+/// The part of the past that a verdict is about.
+struct Window {
+  Nanos from{};
+  Nanos until{};
+};
+
+/// Turns the verdicts on one holder or device into its `activity` and `idle_seconds`. The clock
+/// pauses while there is no evidence, and counts each moment once however the windows overlap.
+class IdleClock {
+ public:
+  struct Step {
+    Activity activity = Activity::Unknown;
+    Nanos covered{};  ///< The time that the verdict accounts for, and that no earlier one did.
+  };
+
+  /// Starts the clock from 0. Nothing before `moment` counts.
+  void start(Nanos moment);
+  /// Notes a sign of use, which resets the clock unless a later window covers this moment.
+  void note_sign_of_use() { has_sign_of_use_ = true; }
+  Step advance(Verdict verdict, Window window, Nanos now);
+
+  [[nodiscard]] Nanos idle_for() const { return idle_for_; }
+
+ private:
+  Nanos idle_for_{};
+  Nanos covered_until_{};
+  std::optional<Nanos> last_named_;
+  bool has_sign_of_use_ = false;
+};
+
+}  // namespace gputally

@@ -1,0 +1,138 @@
+#include "core/linux/cgroup/cgroup_reader.hpp"
+
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/support/text.hpp"
+
+namespace gputally {
+namespace {
+
+constexpr std::array<std::pair<Metric, std::string_view>, 3> kPressureFiles{{
+    {metric("cpu_pressure_avg10"), "cpu.pressure"},
+    {metric("memory_pressure_avg10"), "memory.pressure"},
+    {metric("io_pressure_avg10"), "io.pressure"},
+}};
+
+/// A cgroup namespace also hides the start of the paths outside it, which owners are named from.
+constexpr const char* kConfinement =
+    "without eBPF, processes outside this cgroup namespace have no cgroup fields, and "
+    "--watch-cgroups may miss them: grant CAP_BPF and CAP_PERFMON, or use the host's namespace";
+
+std::optional<std::int64_t> from_micro(std::optional<std::int64_t> micro) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max() / 1000;
+  return micro >= 0 && micro <= kMost ? std::optional(*micro * 1000) : std::nullopt;
+}
+
+}  // namespace
+
+CgroupReader::CgroupReader(std::shared_ptr<const Host> host)
+    : host_(std::move(host)),
+      files_(*host_->root),
+      has_pressure_(!host_->proc->is_procfs() || host_->proc->read_record("pressure/cpu")) {}
+
+std::optional<std::int64_t> CgroupReader::expect(const std::string& file,
+                                                 std::optional<std::int64_t> number) {
+  if (number >= 0) return number;
+  if (!file.empty()) ++malformed_;
+  return std::nullopt;
+}
+
+void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups) {
+  const auto directory = [](const std::string& mount, const Membership::Place& place) {
+    return mount.empty() || place.own.empty() ? std::string() : mount + place.own;
+  };
+  const auto add = [&](std::string id, Readings readings) {
+    if (!readings.empty()) groups.push_back({std::move(id), {}, {}, std::move(readings)});
+  };
+  const auto whole_number = [&](const std::string& file) {
+    return expect(file, parse_number<std::int64_t>(file));
+  };
+
+  const std::string unified = directory(mounts.unified, cgroups.unified);
+  const std::string cpuacct = directory(mounts.cpuacct, cgroups.cpuacct);
+  Readings cpu;
+  if (!unified.empty()) {
+    const std::string& stat = files_.text(unified, "cpu.stat");
+    cpu.set(metric("cgroup_cpu_seconds_total"),
+            expect(stat, from_micro(find_keyed_number(stat, "usage_usec"))));
+    for (const auto& [id, name] : kPressureFiles) {
+      const std::string& file = files_.text(unified, name);
+      cpu.set(id, expect(file, parse_pressure(file)));
+    }
+  } else if (!cpuacct.empty()) {
+    cpu.set(metric("cgroup_cpu_seconds_total"),
+            whole_number(files_.text(cpuacct, "cpuacct.usage")));
+  }
+  add("cpu " + (unified.empty() ? cpuacct : unified), std::move(cpu));
+
+  const bool v1 = !cgroups.memory.leaf.empty();
+  const std::string home = v1 ? directory(mounts.memory, cgroups.memory) : unified;
+  if (home.empty()) return;
+  Readings memory;
+  memory.set(metric("memory_bytes"),
+             whole_number(files_.text(home, v1 ? "memory.usage_in_bytes" : "memory.current")));
+  const std::string& events = files_.text(home, v1 ? "memory.oom_control" : "memory.events");
+  const auto kills = expect(events, find_keyed_number(events, "oom_kill"));
+  memory.set(metric("oom_kills"), kills);
+  memory.set(metric("oom_kills_total"), kills);
+  add("memory " + home, std::move(memory));
+}
+
+void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgroups,
+                              Groups& groups) {
+  const bool v1 = !cgroups.cpu.leaf.empty();
+  const std::string& mount = v1 ? mounts.cpu : mounts.unified;
+  std::string_view path = v1 ? cgroups.cpu.leaf : cgroups.unified.leaf;
+  if (mount.empty() || path.empty()) return;
+  // A quota shows only in the counters of the cgroup that has it, so each level is read.
+  while (true) {
+    std::string directory = mount + std::string(path);
+    const std::string& stat = files_.text(directory, "cpu.stat");
+    const auto throttled = v1 ? find_keyed_number(stat, "throttled_time")
+                              : from_micro(find_keyed_number(stat, "throttled_usec"));
+    if (throttled) {
+      Readings readings;
+      readings.set(metric("cpu_throttled_seconds_total"), throttled);
+      readings.set(metric("cpu_periods"), find_keyed_number(stat, "nr_periods"));
+      readings.set(metric("cpu_throttled_periods"), find_keyed_number(stat, "nr_throttled"));
+      groups.push_back({"quota " + directory, {}, {}, std::move(readings)});
+    }
+    const auto slash = path.rfind('/');
+    if (slash == 0 || slash == std::string_view::npos) return;
+    path = path.substr(0, slash);
+  }
+}
+
+Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
+  const CgroupMounts& mounts = host_->cgroup_mounts(tasks.cgroup_origin);
+  const bool confined = tasks.cgroup_origin == CgroupOrigin::OwnNamespace;
+  if (mounts.misfit && !confined) {
+    return {
+        .health = {
+            Status::Denied, Cause::ContainerCgroups,
+            "only a container's own cgroups are mounted: mount the host's /sys below --host-root"}};
+  }
+  if (mounts.misfit) return {.health = {Status::Denied, Cause::MissingCapability, kConfinement}};
+  if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
+    return {.health = {Status::Absent, Cause::NoCgroups, "no cgroup file system is mounted"}};
+  }
+  CgroupFigures figures;
+  for (const Task* task : tasks.tasks) {
+    const auto [place, is_new] = figures.try_emplace(task->cgroups.get());
+    if (!is_new) continue;
+    add_own(mounts, *task->cgroups, place->second);
+    add_quotas(mounts, *task->cgroups, place->second);
+  }
+  Health health;
+  if (files_.finish()) {
+    health = {Status::Denied, Cause::MissingCapability,
+              "some cgroup files are hidden: grant CAP_DAC_READ_SEARCH"};
+  } else if (confined) {
+    health = {Status::Ok, Cause::MissingCapability, kConfinement};
+  } else if (!has_pressure_) {
+    health = {Status::Ok, Cause::PressureOff,
+              "there are no pressure fields, because the kernel keeps none: boot it with psi=1"};
+  }
+  return {std::move(figures), {}, std::move(health), std::exchange(malformed_, 0)};
+}
+
+}  // namespace gputally

@@ -1,0 +1,71 @@
+#include "core/linux/host/membership.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/support/text.hpp"
+
+namespace gputally {
+namespace {
+
+bool is_watched(std::string_view path, const std::vector<std::string>& watch) {
+  return std::ranges::any_of(watch, [&](const std::string& part) { return contains(path, part); });
+}
+
+Membership::Place place_of(std::string_view path, const Membership& whole,
+                           const std::vector<std::string>& watch) {
+  // Such a path was read from within a cgroup namespace, and leads out of its mount.
+  if (path.starts_with("/..")) return {};
+  Membership::Place place{.leaf = std::string(path)};
+  if (whole.parsed.names != CgroupPath::Names::Nothing) {
+    const CgroupPath parsed = parse_cgroup_path(path);
+    if (parsed.same_owner(whole.parsed)) place.own = path.substr(0, parsed.owner_length);
+  } else if (path != "/" && (path == whole.path || is_watched(path, watch))) {
+    place.own = path;
+  }
+  return place;
+}
+
+}  // namespace
+
+Membership parse_membership(std::string_view text, const std::vector<std::string>& watch) {
+  const std::vector<CgroupLine> lines = parse_cgroup_lines(text);
+  Membership whole;
+  // On hybrid hosts the v2 line may name the runtime's service while the v1 lines name the
+  // container, so the line that names the most wins.
+  std::tuple<CgroupPath::Names, bool, bool, bool> best;
+  for (const CgroupLine& line : lines) {
+    CgroupPath parsed = parse_cgroup_path(line.path);
+    const bool watched = is_watched(line.path, watch);
+    const bool unified = line.controllers.empty();
+    const bool primary =
+        unified || lists(line.controllers, "cpu") || lists(line.controllers, "name=systemd");
+    const auto merit = std::tuple(parsed.names, watched, primary && line.path != "/", unified);
+    whole.watched = whole.watched || watched;
+    if (!whole.path.empty() && merit <= best) continue;
+    best = merit;
+    whole.path = line.path;
+    whole.parsed = std::move(parsed);
+  }
+  for (const CgroupLine& line : lines) {
+    const auto place = [&] { return place_of(line.path, whole, watch); };
+    if (line.controllers.empty()) whole.unified = place();
+    if (lists(line.controllers, "cpu")) whole.cpu = place();
+    if (lists(line.controllers, "cpuacct")) whole.cpuacct = place();
+    if (lists(line.controllers, "memory")) whole.memory = place();
+  }
+  return whole;
+}
+
+std::shared_ptr<const Membership> Memberships::get(const std::string& text) {
+  auto& known = known_[text];
+  if (!known) known = std::make_shared<Membership>(parse_membership(text, watch_));
+  return known;
+}
+
+void Memberships::forget_unused() {
+  std::erase_if(known_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+}  // namespace gputally

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "core/linux/naming/detail_reader.hpp"
+#include "core/linux/naming/name_cache.hpp"
+#include "core/linux/tasks/task.hpp"
+
+namespace gputally {
+
+struct NamedTask {
+  const Task* task;
+  std::shared_ptr<const Identity> identity;  ///< It is never null, and always has an owner.
+};
+
+/// Names each task and its owner. A name that is slow to come is made up for by a number or an id.
+class IdentityReader {
+ public:
+  static constexpr std::string_view kSource = "identity";
+
+  IdentityReader(const std::shared_ptr<const Host>& host, Frameworks frameworks, Nanos deadline);
+
+  Read<std::vector<NamedTask>> read(const TaskList& tasks);
+
+ private:
+  /// What has been read of one program image of a process.
+  struct Details {
+    std::uint64_t image = 0;
+    std::optional<std::uint64_t> code_size;
+    std::uint64_t runs = 0;
+    std::string exe;
+    std::string cwd;
+    Framework framework;
+    /// A process that runs may change its title or directory, and is read again ever less often.
+    BackOff reread{std::chrono::seconds(1), std::chrono::minutes(5), kRereadGrowth};
+  };
+  struct Known {
+    const Task* task = nullptr;  ///< It is null unless the process is in this poll's list.
+    Details details;
+    bool asked = false;
+    std::shared_ptr<const Identity> identity;
+    /// What `identity` was made from. It is out of date if `stale` is set or these have changed.
+    std::optional<std::uint32_t> uid;
+    std::shared_ptr<const Membership> cgroups;
+    bool stale = true;
+  };
+  static constexpr int kRereadGrowth = 8;
+
+  static std::optional<DetailReader::Request> next_request(Known& known, Nanos now);
+  static void adopt(DetailReader::Answer& answer, Known& known);
+  /// Gives the number of files that were too large.
+  std::int64_t read_details(const std::vector<Known*>& listed, Nanos now);
+  void label_all(const std::vector<Known*>& listed, CgroupOrigin origin, Nanos now);
+  void label(Known& known, CgroupOrigin origin);
+
+  bool may_read_all_;
+  Nanos deadline_;
+  DetailReader details_;
+  NameCache names_;
+  std::unordered_map<ProcessKey, Known, ProcessKey::Hash> known_;
+  /// The processes of one owner share one Owner.
+  std::map<std::string, std::shared_ptr<const Owner>> owners_;
+  Nanos next_clean_up_{};
+  bool denied_ = false;
+};
+
+}  // namespace gputally

@@ -1,0 +1,93 @@
+#include "core/linux/net/net_reader.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/net/listener_reader.hpp"
+
+namespace gputally {
+namespace {
+
+constexpr std::size_t kWellUnderPage = 2048;
+
+std::uint64_t namespace_of(const Directory& proc, const std::string& process) {
+  return parse_namespace_link(proc.read_link(process + "/ns/net").or_empty());
+}
+
+}  // namespace
+
+NetReader::NetReader(std::shared_ptr<const Host> host)
+    : host_(std::move(host)),
+      own_namespace_(namespace_of(*host_->proc, "self")),
+      host_namespace_(namespace_of(*host_->proc, "1")) {
+  if (host_namespace_ == 0) host_namespace_ = own_namespace_;
+}
+
+std::int64_t NetReader::add_namespaces(const TaskList& tasks, TaskGroups& groups) {
+  // A pod's bytes go to a GPU holder if there is one, and to its sandbox only if nothing else
+  // runs. Among equals they stay where they were.
+  const auto rank = [&](const Task& process) {
+    const auto last = carriers_.find(process.network_namespace);
+    const bool carried = last != carriers_.end() && last->second == process.key;
+    return std::tuple(!process.holds_gpu(), process.comm == "pause", !carried, process.key.start,
+                      process.key.pid);
+  };
+  std::map<std::uint64_t, const Task*> chosen;
+  for (const Task* process : tasks.tasks) {
+    const std::uint64_t id = process->network_namespace;
+    if (id == 0 || id == host_namespace_ || !process->covered()) continue;
+    const Task*& best = chosen[id];
+    if (best == nullptr || rank(*process) < rank(*best)) best = process;
+  }
+  carriers_.clear();
+  std::int64_t malformed = 0;
+  for (const auto& [id, process] : chosen) {
+    carriers_[id] = process->key;
+    // This file is not kept open, which would keep the namespace alive. It comes a page at a time.
+    const std::string path = std::to_string(process->key.pid) + "/net/dev";
+    auto text = host_->proc->read_record(path);
+    if (text && text->size() > kWellUnderPage) text = host_->proc->read(path);
+    const auto bytes = text ? parse_net_dev(*text) : std::nullopt;
+    if (text && !bytes) ++malformed;
+    if (!bytes) continue;
+    GroupSample group{.id = "net " + std::to_string(id), .process = process->key};
+    group.readings.set(metric("network_rx_bytes_total"), bytes->received);
+    group.readings.set(metric("network_tx_bytes_total"), bytes->sent);
+    groups.emplace(process, std::move(group));
+  }
+  return malformed;
+}
+
+void NetReader::add_listeners(const TaskList& tasks, TaskGroups& groups) const {
+  const auto add = [&](const Task* task, const Listener& listener) {
+    GroupSample group{"listener " + std::to_string(listener.inode)};
+    group.readings.set(metric("accept_queue"), listener.queue);
+    group.readings.set(metric("accept_queue_limit"), listener.limit);
+    groups.emplace(task, std::move(group));
+  };
+  std::map<std::uint64_t, std::vector<Listener>> tables;
+  for (const Task* task : tasks.tasks) {
+    if (!task->covered()) continue;
+    for (const Listener& listener : task->listeners) add(task, listener);
+    if (task->sockets.empty()) continue;
+    const auto [table, is_new] = tables.try_emplace(task->network_namespace);
+    if (is_new) {
+      const bool ours = host_->proc->is_procfs() && table->first == own_namespace_;
+      auto own = ours ? own_listeners() : Errno{ENOENT};
+      table->second = own ? std::move(*own) : listeners_of(*host_->proc, task->key.pid);
+    }
+    for (const Listener& listener : table->second) {
+      if (std::ranges::binary_search(task->sockets, listener.inode)) add(task, listener);
+    }
+  }
+}
+
+Read<TaskGroups> NetReader::read(const TaskList& tasks) {
+  Read<TaskGroups> read{TaskGroups{}};
+  read.dropped = add_namespaces(tasks, *read.value);
+  add_listeners(tasks, *read.value);
+  return read;
+}
+
+}  // namespace gputally

@@ -1,0 +1,230 @@
+#include "core/linux/tasks/proc_reader.hpp"
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+
+namespace gputally {
+namespace {
+
+Nanos from_ticks(std::int64_t ticks) {
+  static const Nanos kTick = Nanos(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
+  return kTick * ticks;
+}
+
+/// Once its leader has exited, a process's files and memory show only under its other threads.
+std::string live_thread_prefix(const Directory& directory, const ProcStat& stat) {
+  if (!stat.zombie) return {};
+  const auto threads = directory.list_numbers("task").or_empty();
+  return threads.size() > 1 ? "task/" + std::to_string(threads.back()) + '/' : "";
+}
+
+std::optional<std::int64_t> rss_bytes(const Directory& directory, const ProcStat& stat) {
+  static const std::int64_t kPageSize = ::sysconf(_SC_PAGESIZE);
+  if (!stat.zombie) return stat.rss_pages * kPageSize;
+  const std::string path = live_thread_prefix(directory, stat) + "stat";
+  const auto live = parse_stat(directory.read_record(path).or_empty());
+  return live ? std::optional(live->rss_pages * kPageSize) : std::nullopt;
+}
+
+bool is_device(const Result<FileStatus>& status, DeviceNumber device) {
+  return status && status->type == FileStatus::Type::CharacterDevice &&
+         device == DeviceNumber{status->major, status->minor};
+}
+
+}  // namespace
+
+bool ProcReader::read_clock(std::uint32_t pid, Slot& slot) const {
+  if (!host_->proc_is_ours) return true;
+  clockid_t clock{};
+  if (!slot.clock && ::clock_getcpuclockid(static_cast<pid_t>(pid), &clock) == 0)
+    slot.clock = clock;
+  timespec time{};
+  const auto before = std::exchange(slot.cpu_ns, std::nullopt);
+  if (!slot.clock || ::clock_gettime(*slot.clock, &time) != 0) return true;
+  slot.cpu_ns = (std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec)).count();
+  return slot.cpu_ns != before;
+}
+
+void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes, bool ran) {
+  TaskEntry& process = open.process;
+  const std::string folder = live_thread_prefix(open.directory, open.stat) + "fd/";
+  const auto status_of = [&](std::uint32_t fd) {
+    const std::string link = folder + std::to_string(fd);
+    auto status = open.directory.status(link);
+    if (status || host_->proc_is_ours) return status;
+    // In a copy of a host's tree, the link names a node below that tree's root.
+    const auto target = open.directory.read_link(link);
+    return target && !host_->proc->is_procfs() ? host_->root->status("./" + *target) : status;
+  };
+  const bool closed_one = ran && !std::ranges::all_of(process.gpu_files, [&](const GpuFile& file) {
+                            return is_device(status_of(file.fd), file.device);
+                          });
+  if (!closed_one && !process.scans.due(open.now) && !process.scans.overdue(open.now)) return;
+
+  const auto fds = open.directory.list_numbers(folder);
+  process.gpu_files.clear();
+  process.sockets.clear();
+  process.scans.note_scan(open.now, fds ? fds->size() : 0);
+  open.slot.files_denied = fds.error().denied();
+  if (!fds) return;
+  for (const std::uint32_t fd : *fds) {
+    const auto status = status_of(fd);
+    if (!status) {
+      // A link that can be read and not followed leads to a file that is closed to us: no GPU.
+      if (!status.error().denied()) continue;
+      open.slot.files_denied =
+          open.directory.read_link(folder + std::to_string(fd)).error().denied();
+      if (open.slot.files_denied) return;
+      continue;
+    }
+    const DeviceNumber device{status->major, status->minor};
+    if (status->type == FileStatus::Type::CharacterDevice && nodes.is_gpu(device)) {
+      add_gpu_file(process.gpu_files, {fd, device});
+    } else if (status->type == FileStatus::Type::Socket && requests_) {
+      process.sockets.push_back(status->inode);
+    }
+  }
+  std::ranges::sort(process.sockets);
+}
+
+void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
+                             const std::string& status) {
+  // The process's own `io` would include the children that it has reaped.
+  const std::string task = "task/" + std::to_string(tid) + '/';
+  const std::string prefix = tid == open.process.key.pid ? "" : task;
+  auto io = open.directory.read_record(task + "io");
+  open.slot.io_denied = io.error().denied();
+  const std::string io_text = std::move(io).or_empty();
+  const ThreadValues values{
+      std::nullopt,
+      find_keyed_number(status, "voluntary_ctxt_switches"),
+      find_keyed_number(status, "nonvoluntary_ctxt_switches"),
+      parse_run_delay(open.directory.read_record(prefix + "schedstat").or_empty()),
+      find_keyed_number(io_text, "read_bytes"),
+      find_keyed_number(io_text, "write_bytes")};
+  ThreadTotals& totals = open.process.threads;
+  totals.update(totals.thread({tid}, false, open.now), values);
+}
+
+void ProcReader::read_usage(const OpenProcess& open) {
+  TaskEntry& process = open.process;
+  const std::string prefix = live_thread_prefix(open.directory, open.stat);
+  const std::string status = open.directory.read_record(prefix + "status").or_empty();
+  if (const auto uid = find_keyed_number(status, "Uid")) {
+    process.uid = static_cast<std::uint32_t>(*uid);
+  }
+  process.code_size = static_cast<std::uint64_t>(find_keyed_number(status, "VmLib").value_or(0));
+  process.network_namespace =
+      parse_namespace_link(open.directory.read_link(prefix + "ns/net").or_empty());
+
+  const auto threads = open.stat.threads > 1 ? open.directory.list_numbers("task").or_empty()
+                                             : std::vector{process.key.pid};
+  for (const std::uint32_t tid : threads) {
+    const bool is_at_hand = tid == process.key.pid && prefix.empty();
+    read_thread(
+        open, tid,
+        is_at_hand
+            ? status
+            : open.directory.read_record("task/" + std::to_string(tid) + "/status").or_empty());
+  }
+  process.readings.clear();
+  process.threads.finish(open.now, process.readings);
+  process.readings.set(metric("cpu_seconds_total"),
+                       open.slot.cpu_ns.value_or(from_ticks(open.stat.cpu_ticks).count()));
+  open.slot.has_usage = true;
+}
+
+void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot) {
+  const bool listed = std::ranges::binary_search(query.listed, pid);
+  const bool ran = read_clock(pid, slot);
+  if (slot.kernel_thread && !ran) return;
+  if (slot.key && !ran && !listed && !memberships_.watching()) {
+    TaskEntry& known = table_.at(*slot.key);
+    known.current = !known.covered() && !known.scans.due(now) && !known.scans.overdue(now);
+    if (known.current) return;
+  }
+
+  // Through one descriptor, every file is of the same process even if its PID is reused.
+  const auto directory = host_->proc->below(std::to_string(pid));
+  const auto text = directory ? directory->read_record("stat") : directory.error();
+  const auto stat = text ? parse_stat(*text) : std::nullopt;
+  if (text && !stat) ++malformed_;
+  slot.files_denied = slot.files_denied || text.error().denied();
+  slot.kernel_thread = stat && stat->kernel_thread;
+  if (!stat || stat->kernel_thread) {
+    slot.key.reset();
+    return;
+  }
+  const ProcessKey key{pid, from_ticks(stat->start_ticks)};
+  if (slot.key != key) slot = {.key = key, .clock = slot.clock, .cpu_ns = slot.cpu_ns, .seen = now};
+
+  TaskEntry& process = table_.at(key);
+  const OpenProcess open{*directory, process, slot, *stat, now};
+  process.current = true;
+  process.listed = listed;
+  process.exited = stat->zombie && stat->threads <= 1;
+  process.image = stat->image;
+  process.comm = stat->comm;
+  if (ran) {
+    process.note_run();
+    slot.has_usage = false;
+  }
+  if (!process.exited) read_descriptors(open, query.nodes, ran);
+  process.files_hidden = slot.files_denied;
+  if (!process.exited && (memberships_.watching() || process.holds_gpu())) {
+    const auto cgroups = directory->read_record("cgroup");
+    if (cgroups || !process.cgroups) {
+      process.cgroups = memberships_.get(cgroups ? *cgroups : "");
+    }
+  }
+  if (!process.covered() && !process.was_covered) return;
+  if (!slot.has_usage) read_usage(open);
+  process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
+  process.readings.set(metric("threads"), stat->threads);
+}
+
+Read<TaskList> ProcReader::read(const TaskQuery& query) {
+  const Nanos now = monotonic_now();
+  const auto pids = host_->proc->list_numbers(".");
+  if (!pids) {
+    return {
+        .health = {Status::Failed, Cause::Error, "cannot list /proc: " + pids.error().message()}};
+  }
+  table_.begin_pass();
+  memberships_.forget_unused();
+  if (std::exchange(matches_, query.nodes.matches) != query.nodes.matches) {
+    for (auto& [key, process] : table_.entries) process.scans = {};
+  }
+
+  std::size_t hidden = 0;
+  std::size_t processes = 0;
+  bool io_denied = false;
+  for (const std::uint32_t pid : *pids) {
+    if (pid == host_->self || (host_->proc_is_ours && pid == query.own_child)) continue;
+    Slot& slot = slots_[pid];
+    slot.seen = now;
+    read_process(pid, query, now, slot);
+    processes += slot.kernel_thread ? 0 : 1;
+    hidden += slot.files_denied ? 1 : 0;
+    io_denied = io_denied || slot.io_denied;
+  }
+  std::erase_if(slots_, [&](const auto& entry) { return entry.second.seen != now; });
+  table_.retire_missing();
+
+  Read<TaskList> read{
+      TaskList{table_.list(), host_->proc_cgroup_origin}, now, {}, std::exchange(malformed_, 0)};
+  // A protected process or two is no fault, but a policy that hides most of them is.
+  if (host_->may_read_all ? hidden * 2 <= processes : hidden == 0 && !io_denied) return read;
+  read.value->sees_all_holders = hidden == 0;
+  read.health =
+      host_->may_read_all
+          ? Health{Status::Denied, Cause::SecurityPolicy,
+                   "a security policy hides most processes' descriptors"}
+          : Health{Status::Denied, Cause::MissingCapability,
+                   "other users' descriptors and I/O are hidden: grant CAP_SYS_PTRACE and "
+                   "CAP_DAC_READ_SEARCH, or run as root"};
+  return read;
+}
+
+}  // namespace gputally

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <ctime>
+#include <unordered_map>
+
+#include "core/linux/host/host.hpp"
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/tasks/task_table.hpp"
+
+namespace gputally {
+
+/// Reads tasks and their descriptors from /proc, where eBPF does not.
+///
+/// A process's CPU clock costs one syscall and no privileges. While it stands still the process has
+/// not run, so its totals and descriptors cannot have changed, and their files are not read.
+class ProcReader {
+ public:
+  static constexpr std::string_view kSource = "proc";
+
+  /// `watch` has the parts of cgroup paths to cover. `requests` asks for the processes' sockets.
+  ProcReader(std::shared_ptr<const Host> host, std::vector<std::string> watch, bool requests)
+      : host_(std::move(host)), memberships_(std::move(watch)), requests_(requests) {}
+
+  Read<TaskList> read(const TaskQuery& query);
+
+ private:
+  /// What was last found under a PID.
+  struct Slot {
+    std::optional<ProcessKey> key;
+    std::optional<clockid_t> clock;
+    std::optional<std::int64_t> cpu_ns;
+    bool kernel_thread = false;
+    bool has_usage = false;
+    bool files_denied = false;
+    bool io_denied = false;
+    Nanos seen{};
+  };
+
+  /// One process, while its files are being read.
+  struct OpenProcess {
+    const Directory& directory;
+    TaskEntry& process;
+    Slot& slot;
+    const ProcStat& stat;
+    Nanos now;
+  };
+
+  /// Says whether the process may have run since the last call.
+  bool read_clock(std::uint32_t pid, Slot& slot) const;
+  void read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot);
+  void read_descriptors(const OpenProcess& open, const GpuNodes& nodes, bool ran);
+  static void read_usage(const OpenProcess& open);
+  static void read_thread(const OpenProcess& open, std::uint32_t tid, const std::string& status);
+
+  std::shared_ptr<const Host> host_;
+  Memberships memberships_;
+  bool requests_;
+  TaskTable<TaskEntry> table_;
+  std::unordered_map<std::uint32_t, Slot> slots_;
+  std::vector<GpuNodes::Match> matches_;
+  std::int64_t malformed_ = 0;
+};
+
+}  // namespace gputally

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/gpu/gpu_nodes.hpp"
+#include "core/linux/host/cgroup_mounts.hpp"
+#include "core/linux/host/membership.hpp"
+#include "core/model/sampler.hpp"
+
+namespace gputally {
+
+/// A listening TCP socket.
+struct Listener {
+  std::uint32_t fd = 0;
+  std::uint64_t inode = 0;
+  std::int64_t queue = 0;
+  std::optional<std::int64_t> limit;
+};
+
+/// What the kernel says of one process. Only the reader of tasks writes it.
+struct Task {
+  ProcessKey key;
+  bool born = false;  ///< The process started after the last poll.
+  bool exited = false;
+  bool listed = false;  ///< A driver names the process.
+  bool files_hidden = false;
+  std::string comm;
+  std::optional<std::uint32_t> uid;
+  std::uint64_t runs = 0;       ///< This changes when the process has run.
+  std::uint64_t image = 0;      ///< This changes with an exec.
+  std::uint64_t code_size = 0;  ///< This changes when a library is loaded.
+  std::uint64_t network_namespace = 0;
+  std::shared_ptr<const Membership> cgroups;
+  Readings readings;
+  Counts syscalls;
+  Counts waits;
+  std::optional<Nanos> last_ioctl;
+  std::vector<GpuFile> gpu_files;
+  std::vector<Listener> listeners;
+  /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.
+  std::vector<std::uint64_t> sockets;
+
+  [[nodiscard]] bool holds_gpu() const { return !exited && (listed || !gpu_files.empty()); }
+  [[nodiscard]] bool watched() const { return cgroups && cgroups->watched; }
+  [[nodiscard]] bool covered() const { return !exited && (holds_gpu() || watched()); }
+};
+
+/// The processes that are covered, and those whose coverage has just ended.
+struct TaskList {
+  /// They belong to the reader, and last until its next read. Each has its cgroups.
+  std::vector<const Task*> tasks;
+  CgroupOrigin cgroup_origin{};
+  bool sees_all_holders = true;
+  std::shared_ptr<const std::vector<std::string>> syscall_names;
+};
+
+/// What a reader of tasks is to look for.
+struct TaskQuery {
+  const GpuNodes& nodes;
+  std::vector<std::uint32_t> listed;  ///< The PIDs that drivers name, sorted.
+  /// The PID of the process in which gputally runs NVML. It holds every GPU, and is not reported.
+  std::optional<std::uint32_t> own_child;
+};
+
+/// Reads tasks through eBPF. It is an interface so that nothing in `core` needs libbpf.
+class TracingReader {
+ public:
+  static constexpr std::string_view kSource = "bpf";
+
+  virtual ~TracingReader() = default;
+  virtual Read<TaskList> read(const TaskQuery& query) = 0;
+  /// False if it cannot work here, so that /proc must be read instead.
+  [[nodiscard]] virtual bool in_use() const = 0;
+};
+
+}  // namespace gputally

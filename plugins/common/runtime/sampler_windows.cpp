@@ -1,0 +1,24 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/gpu/nvml/child/server.hpp"
+#include "plugins/common/runtime/platform.hpp"
+#include "windows/windows_sampler.hpp"
+
+namespace gputally {
+
+void serve_as_child_if_asked() {
+  if (__argc > 2 && std::string_view(__argv[1]) == nvml::kChildArgument) {
+    nvml::serve_nvml({__argv + 2, __argv + __argc});
+  }
+}
+
+std::unique_ptr<Sampler> make_sampler(const Options& options) {
+  Frameworks frameworks;
+  frameworks.add(options.frameworks, "frameworks: " + options.frameworks_path);
+  const bool covers_all = std::ranges::count(options.watch_cgroups, "/") > 0;
+  return std::make_unique<WindowsSampler>(covers_all, std::move(frameworks), options.release_file,
+                                          options.deadline());
+}
+
+}  // namespace gputally
