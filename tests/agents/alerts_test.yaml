@@ -3,9 +3,9 @@ rule_files: [../../examples/alerts/prometheus.yaml]
 tests:
   - interval: 1m
     input_series:
-      - series: gputally_owner_gpu_idle_seconds{host="h",owner="idler",gpu="A"}
+      - series: gputally_owner_gpu_notable_idle_seconds{host="h",owner="idler",gpu="A"}
         values: 0+60x40
-      - series: gputally_owner_gpu_idle_seconds{host="h",owner="bursts",gpu="A"}
+      - series: gputally_owner_gpu_notable_idle_seconds{host="h",owner="bursts",gpu="A"}
         values: 0+60x19 0+60x20
       - series: gputally_owner_cpu_starved{host="h",owner="starved"}
         values: 0x19 1+0x20
@@ -15,14 +15,26 @@ tests:
         values: 1+0x40
       - series: gputally_device_up{host="h",gpu="B"}
         values: 1+0x35 0x4
-      - series: gputally_device_xids_total{host="h",gpu="A"}
+      - series: gputally_device_gpu_fault_xids_total{host="h",gpu="A"}
         values: 0x35 1+0x4
-      - series: gputally_device_xids_total{host="h",gpu="B"}
+      - series: gputally_device_gpu_fault_xids_total{host="h",gpu="B"}
         values: 3+0x40
       - series: gputally_source_status_stalled{host="h",source="nvml"}
         values: 0x35 1+0x4
       - series: gputally_source_status_stalled{host="h",source="drm"}
         values: 0x39 1
+      - series: gputally_device_needs_reset{host="h",gpu="A"}
+        values: 0x35 1+0x4
+      - series: gputally_device_needs_reset{host="h",gpu="B"}
+        values: 0+0x40
+      - series: gputally_source_status_failed{host="h",source="bpf"}
+        values: 0+0x40
+      - series: gputally_source_status_denied{host="h",source="bpf"}
+        values: 1+0x40
+      - series: gputally_source_status_failed{host="h",source="nvml"}
+        values: 0x38 1 1
+      - series: gputally_source_status_denied{host="h",source="nvml"}
+        values: 0+0x40
     alert_rule_test:
       - {eval_time: 30m, alertname: GpuHeldIdle, exp_alerts: []}
       - eval_time: 40m
@@ -50,3 +62,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, host: h, source: nvml}
             exp_annotations: {summary: nvml on h does not answer; run gputally doctor}
+      - eval_time: 40m
+        alertname: GpuNeedsReset
+        exp_alerts:
+          - exp_labels: {severity: warning, host: h, gpu: A}
+            exp_annotations: {summary: The driver advises a reset of A on h}
+      - eval_time: 40m
+        alertname: GputallySourceFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, host: h, source: bpf}
+            exp_annotations: {summary: bpf on h fails or is refused; run gputally doctor}

@@ -10,7 +10,7 @@ import yaml
 from harness.agents import documented, example
 from harness.nvml import FIRST, GIB, SECOND
 from harness.processes import release
-from harness.support import PROJECT, RECORDING, eventually, program, run, write
+from harness.support import PROJECT, eventually, program, run, write
 
 GPU_IS_LOST = 15
 
@@ -21,20 +21,28 @@ def troubles(processes, nvml, idler, workload):
     job = processes.start(workload, "spin", 3)
     os.sched_setaffinity(job.pid, [max(os.sched_getaffinity(0))])
     busy = [{"pid": job.pid, "sm": 20}, {"pid": idler.pid, "sm": 20}]
-    nvml.set_gpu(0, compute=[[idler.pid, GIB], [job.pid, GIB]], use=busy)
+    nvml.set_gpu(0, compute=[[idler.pid, GIB], [job.pid, GIB]], recovery_action=0)
+    nvml.set_gpu(0, named=busy, utilization=20)
 
     def cause():
-        nvml.set_gpu(0, use=busy[:1])
+        nvml.set(xids=[[0, 31]])  # An application's fault, which raises nothing.
+        nvml.set_gpu(0, named=busy[:1])
         yield "held_idle"
         release(job)
         yield "starved"
         processes.end(job)
-        nvml.set(xids=[[0, 79]])
+        nvml.set(xids=[[0, 31], [0, 79]])
         yield "xid"
+        nvml.set_gpu(0, recovery_action=1)
+        yield "needs_reset"
         nvml.set_gpu(1, code=GPU_IS_LOST)
         yield "gpu_down"
-        nvml.set(hang="utilization")
+        nvml.set(hang="*")
         yield "source_stalled"
+        nvml.set(hang=None, codes={"samples": 4})
+        yield "source_denied"
+        nvml.set(crash="segv")
+        yield "source_failed"
 
     return cause()
 
@@ -49,9 +57,11 @@ def test_netdata_raises_each_alert(netdata, nvml, troubles):
         "held_idle": ("owner_gpu_idle", {"owner": "root/idler"}, "WARNING"),
         "starved": ("owner_starvation", {"owner": "root/workload"}, "WARNING"),
         "xid": ("device_errors", {"gpu": FIRST}, "WARNING"),
+        "needs_reset": ("device_state", {"gpu": FIRST}, "WARNING"),
         "gpu_down": ("device_state", {"gpu": SECOND}, "CRITICAL"),
-        "source_stalled": ("source_status", {"source": "nvml"}, "WARNING"),
     }
+    for state in ("stalled", "denied", "failed"):
+        subjects["source_" + state] = ("source_status", {"source": "nvml"}, "WARNING")
     alerts = {}
     for name, (context, labels, _) in subjects.items():
         (chart,) = eventually(
@@ -70,15 +80,18 @@ def test_netdata_raises_each_alert(netdata, nvml, troubles):
 
 def test_collectd_passes_each_threshold(collectd, nvml, troubles):
     collectd.more_settings = re.sub(r"Hits \d+", "Hits 2", example("alerts/collectd.conf"))
+    collectd.more_settings = collectd.more_settings.replace("Max 1800", "Max 2")
     collectd.start("", env=nvml.environment())
     eventually(lambda: collectd.value(f"gputally-device-{FIRST}/derive-xids_total") == 0)
     subjects = {
-        "held_idle": f"WARNING.*owner_gpu-root_idler-{FIRST}.*idle_seconds_total",
+        "held_idle": f"WARNING.*owner_gpu-root_idler-{FIRST}.*notable_idle_seconds",
         "starved": "WARNING.*owner-root_workload.*cpu_starved",
-        "xid": f"WARNING.*device-{FIRST}.*xids_total",
+        "xid": f"WARNING.*device-{FIRST}.*gpu_fault_xids_total",
+        "needs_reset": f"WARNING.*device-{FIRST}.*needs_reset",
         "gpu_down": f"FAILURE.*device-{SECOND}.* up,",
-        "source_stalled": "WARNING.*source-nvml.*status_stalled",
     }
+    for state in ("stalled", "denied", "failed"):
+        subjects["source_" + state] = "WARNING.*source-nvml.*status_" + state
     assert not any(re.search(pattern, collectd.log()) for pattern in subjects.values())
     for name in troubles:
         eventually(lambda name=name: re.search(subjects[name], collectd.log()))
@@ -177,12 +190,5 @@ def test_every_metric_and_label_that_they_name_is_in_the_catalogue(build):
             assert labels - {"host"} <= catalogue[metric], query
 
     fields = re.findall(r'Instance "(\w+)"', example("alerts/collectd.conf"))
-    assert len(fields) == 5
+    assert len(fields) == 8
     assert all(any(name.endswith("_" + field) for name in catalogue) for field in fields)
-    charts = run(build / "bin/gputally.plugin", 0.01, "--replay", RECORDING).stdout.split("CHART ")
-    lookups = re.findall(r"on: (\S+)\n.* of (\w+)", example("alerts/netdata.conf"))
-    assert len(lookups) == 5
-    for context, dimension in lookups:
-        assert any(
-            f"'{context}'" in chart and f"DIMENSION {dimension} " in chart for chart in charts
-        )

@@ -7,8 +7,9 @@ spec:
   groups:
     - name: gputally
       rules:
+        # The series is missing while use cannot be measured, which must not end the alert at once.
         - alert: GpuHeldIdle
-          expr: gputally_owner_gpu_idle_seconds > 1800
+          expr: last_over_time(gputally_owner_gpu_notable_idle_seconds[2m]) > 1800
           labels: {severity: warning}
           annotations:
             summary: >-
@@ -26,9 +27,14 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "The driver has lost {{ $labels.gpu }} on {{ $labels.host }}"
-        # The total of each code begins at 1, which is no increase. The device's begins at 0.
+        - alert: GpuNeedsReset
+          expr: gputally_device_needs_reset == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "The driver advises a reset of {{ $labels.gpu }} on {{ $labels.host }}"
         - alert: GpuXid
-          expr: increase(gputally_device_xids_total[10m]) > 0
+          expr: increase(gputally_device_gpu_fault_xids_total[10m]) > 0
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.gpu }} on {{ $labels.host }} has logged an XID error"
@@ -38,3 +44,9 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.source }} on {{ $labels.host }} does not answer; run gputally doctor"
+        - alert: GputallySourceFailed
+          expr: gputally_source_status_failed + gputally_source_status_denied > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.source }} on {{ $labels.host }} fails or is refused; run gputally doctor"
