@@ -107,7 +107,7 @@ def test_a_bad_option_is_named(collectd, option, message):
     assert message in collectd.log()
 
 
-def test_it_leaves_the_daemons_signals_and_children_alone(collectd, nvml):
+def test_it_leaves_the_daemons_signals_alone_and_has_one_child(collectd, nvml):
     def signals(text):
         # The C library takes signal 33 for itself once there are threads.
         return {
@@ -116,9 +116,13 @@ def test_it_leaves_the_daemons_signals_and_children_alone(collectd, nvml):
         }
 
     collectd.start("", env=nvml.environment())
+    eventually(nvml.users)
     own = Path(f"/proc/{collectd.process.pid}")
     with_plugin = signals((own / "status").read_text())
-    assert all((task / "children").read_text() == "" for task in (own / "task").iterdir())
+    tasks = (own / "task").iterdir()
+    children = [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+    assert children == nvml.users()
+    assert [Path(f"/proc/{pid}/comm").read_text() for pid in children] == ["gputally-nvml\n"]
     collectd.process.terminate()
     assert collectd.process.wait(10) == 0
 
@@ -132,10 +136,13 @@ def test_it_leaves_the_daemons_signals_and_children_alone(collectd, nvml):
 
 def test_it_shuts_down_with_nvml_hung(collectd, nvml):
     collectd.start("", env=nvml.environment())
-    nvml.set(hang="utilization")
+    (child,) = eventually(nvml.users)
+    eventually(lambda: collectd.value("gputally-source-nvml/gauge-status_ok") == 1)
+    nvml.set(hang="compute")
     eventually(lambda: collectd.value("gputally-source-nvml/gauge-status_stalled") == 1)
     collectd.process.terminate()
     assert collectd.process.wait(10) == 0
+    eventually(lambda: not nvml.is_open_in(child))
 
 
 def test_one_symbol_is_exported_and_nvml_is_not_linked(build):
@@ -145,20 +152,21 @@ def test_one_symbol_is_exported_and_nvml_is_not_linked(build):
     assert "nvidia" not in subprocess.check_output([program("readelf"), "-d", library], text=True)
 
 
-def test_the_daemon_outlives_a_time_with_no_descriptors(collectd, processes):
+def test_the_daemon_outlives_a_time_with_no_descriptors(collectd, processes, device):
     job = processes.puppet(name="job")
-    fd = job.open(GPU)
-    collectd.start(f'Device "{GPU}"')
+    fd = job.open(device, os.O_RDONLY | os.O_NOCTTY)
+    collectd.start(f'Device "{device}"')
     job.run(f"ioctls({fd}, 7)")
     threads = "gputally-owner-root_job/count-threads"
     eventually(lambda: collectd.value(threads) == 1)
     limits = resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+    job.run(f"ioctls({fd}, 5)")
     job.run("time.sleep(2); threading.Thread(target=time.sleep, args=(300,)).start()")
     resource.prlimit(collectd.process.pid, resource.RLIMIT_NOFILE, limits)
     eventually(lambda: collectd.value(threads) == 2)
     eventually(lambda: collectd.value("gputally-source-bpf/gauge-status_ok") == 1)
-    assert collectd.stored("gputally-owner-root_job/derive-ioctls_total")[-1] == 7
+    assert collectd.stored("gputally-owner-root_job/derive-ioctls_total")[-1] == 12
     assert capabilities_of(collectd.process.pid) == capabilities_of("self")
 
 
