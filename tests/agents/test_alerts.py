@@ -20,13 +20,13 @@ def troubles(processes, nvml, idler, workload):
     """Brings about each thing that has an alert, in turn, and gives its name."""
     job = processes.start(workload, "spin", 3)
     os.sched_setaffinity(job.pid, [max(os.sched_getaffinity(0))])
-    busy = [{"pid": job.pid, "sm": 20}, {"pid": idler.pid, "sm": 20}]
-    nvml.set_gpu(0, compute=[[idler.pid, GIB], [job.pid, GIB]], recovery_action=0)
-    nvml.set_gpu(0, named=busy, utilization=20)
+    # On a busy GPU that it shared, the idler would be `unknown` for five minutes after its work.
+    for index, pid in enumerate((job.pid, idler.pid)):
+        nvml.set_gpu(index, compute=[[pid, GIB]], use=[{"pid": pid, "sm": 20}], recovery_action=0)
 
     def cause():
         nvml.set(xids=[[0, 31]])  # An application's fault, which raises nothing.
-        nvml.set_gpu(0, named=busy[:1])
+        nvml.set_gpu(1, use=[])
         yield "held_idle"
         release(job)
         yield "starved"
@@ -49,7 +49,7 @@ def troubles(processes, nvml, idler, workload):
 
 def test_netdata_raises_each_alert(netdata, nvml, troubles):
     # Minutes become seconds, and nothing else changes.
-    templates = re.sub(r"-\d+m ", "-3s ", example("alerts/netdata.conf"))
+    templates = re.sub(r"-\d+m ", "-3s ", example("alerts/netdata-1.37.conf"))
     templates = templates.replace("every: 10s", "every: 1s").replace("> 1800", "> 2")
     write(netdata.folder / "etc/health.d/gputally.conf", templates)
     netdata.start("", env=nvml.environment())
@@ -74,8 +74,24 @@ def test_netdata_raises_each_alert(netdata, nvml, troubles):
             alerts[later] not in netdata.alerts() for later in list(alerts)[1:] if later != name
         )
         eventually(lambda name=name: netdata.alerts().get(alerts[name]) == subjects[name][2])
+        assert all(
+            label in netdata.alert_text(*alerts[name]) for label in subjects[name][1].values()
+        )
         del alerts[name]
     assert "health configuration at line" not in netdata.log().lower()
+
+
+def test_netdata_2_has_the_same_alerts_in_its_own_syntax():
+    def settings(name):
+        return re.findall(r"^ *(\w+): (.*)", example("alerts/" + name), re.MULTILINE)
+
+    old, new = settings("netdata-1.37.conf"), settings("netdata.conf")
+    assert [pair for pair in new if pair[0] != "summary"] == [
+        (key, re.sub(r"\$(label:\w+)", r"${\1}", value)) for key, value in old
+    ]
+    summaries = [value for key, value in new if key == "summary"]
+    assert len(summaries) == [key for key, _ in new].count("template")
+    assert all(re.search(r"\$\{label:(owner|gpu|source)\}", summary) for summary in summaries)
 
 
 def test_collectd_passes_each_threshold(collectd, nvml, troubles):
@@ -84,7 +100,7 @@ def test_collectd_passes_each_threshold(collectd, nvml, troubles):
     collectd.start("", env=nvml.environment())
     eventually(lambda: collectd.value(f"gputally-device-{FIRST}/derive-xids_total") == 0)
     subjects = {
-        "held_idle": f"WARNING.*owner_gpu-root_idler-{FIRST}.*notable_idle_seconds",
+        "held_idle": f"WARNING.*owner_gpu-root_idler-{SECOND}.*notable_idle_seconds",
         "starved": "WARNING.*owner-root_workload.*cpu_starved",
         "xid": f"WARNING.*device-{FIRST}.*gpu_fault_xids_total",
         "needs_reset": f"WARNING.*device-{FIRST}.*needs_reset",

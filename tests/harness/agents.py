@@ -200,6 +200,10 @@ class Netdata:
         raised = self.api("alarms").get("alarms", {}).values()
         return {(alert["name"], alert["chart"]): alert["status"] for alert in raised}
 
+    def alert_text(self, name, chart):
+        raised = self.api("alarms")["alarms"].values()
+        return next(one["info"] for one in raised if (one["name"], one["chart"]) == (name, chart))
+
     def log(self):
         return (self.folder / "log/error.log").read_text(errors="replace")
 

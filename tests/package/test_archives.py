@@ -17,7 +17,8 @@ FILES = {
 
 def assert_works(prefix):
     assert all((prefix / path).is_file() for path in FILES.values())
-    assert (prefix / "share/doc/gputally/examples/alerts/netdata.conf").is_file()
+    for alerts in ("netdata.conf", "netdata-1.37.conf"):
+        assert (prefix / "share/doc/gputally/examples/alerts" / alerts).is_file()
     assert "Longest idle" in run(prefix / "bin/gputally", "--replay", RECORDING).stdout
 
 
