@@ -22,40 +22,46 @@ fs::path beside_program(const char* name) {
   return fs::path(default_config_path()).replace_filename(name);
 }
 
-std::vector<Fault> examine_telegraf(const fs::path& home) {
+struct Setup {
+  bool runs_gputally = false;
+  std::vector<Fault> faults;
+};
+
+Setup examine_telegraf(const fs::path& home) {
   std::vector<Fault> faults;
   const fs::path config = home / "telegraf.conf";
   if (has_setting(read_settings({config, home / "telegraf.d"}, faults), {"gputally"}))
-    return faults;
+    return {true, std::move(faults)};
   const std::string command =
       "command = ['" + beside_program("gputally.exe").string() + "', 'telegraf']";
   faults.push_back({"no input runs gputally",
                     {"Add-Content " + quote(config.string()) + " '[[inputs.execd]]'," +
                      quote(command) + ',' + quote("signal = 'STDIN'")}});
-  return faults;
+  return {false, std::move(faults)};
 }
 
-std::vector<Fault> examine_netdata(const fs::path& home) {
+Setup examine_netdata(const fs::path& home) {
   const fs::path folder = home / "etc" / "netdata" / "custom-plugins.d";
   std::error_code ignored;
-  if (fs::exists(folder / "gputally.plugin.exe", ignored)) return {};
-  return {{"gputally.plugin.exe is not installed where Netdata looks",
-           {"New-Item -Force -ItemType Directory " + quote(folder.string()),
-            "Copy-Item " + quote(beside_program("gputally.plugin.exe").string()) + ' ' +
-                quote(folder.string())}}};
+  if (fs::exists(folder / "gputally.plugin.exe", ignored)) return {true};
+  return {false,
+          {{"gputally.plugin.exe is not installed where Netdata looks",
+            {"New-Item -Force -ItemType Directory " + quote(folder.string()),
+             "Copy-Item " + quote(beside_program("gputally.plugin.exe").string()) + ' ' +
+                 quote(folder.string())}}}};
 }
 
-Finding examine(const std::string& agent, std::vector<Fault> (*faults_at)(const fs::path&)) {
+Finding examine(const std::string& agent, Setup (*setup_at)(const fs::path&)) {
   const char* programs =
       std::getenv("ProgramFiles");  // NOLINT(concurrency-mt-unsafe): nothing sets any.
   const fs::path home = fs::path(programs != nullptr ? programs : R"(C:\Program Files)") / agent;
   std::error_code ignored;
   if (!fs::exists(home, ignored)) return {agent, "not installed"};
-  std::vector<Fault> faults = faults_at(home);
+  auto [in_use, faults] = setup_at(home);
   if (faults.empty())
     return {agent, "ok", "It is set up. Whether its service runs was not checked."};
   faults.back().commands.push_back("Restart-Service " + agent);
-  return {agent, "needs mending", "", std::move(faults)};
+  return {agent, "needs mending", "", std::move(faults), in_use};
 }
 
 }  // namespace

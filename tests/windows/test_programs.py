@@ -104,17 +104,21 @@ def test_a_windows_recording_replays_on_linux_and_the_other_way(build, wddm):
     assert there == subprocess.check_output([*replay, RECORDING])
 
 
-def test_the_doctor_finds_an_agent_that_is_not_set_up(wine, wddm):
-    def doctor():
-        command = (wddm.folder / "gputally.exe", "doctor")
+def test_an_agent_that_is_not_set_up_fails_the_doctor_only_if_required(wine, wddm):
+    def doctor(*options):
+        command = (wddm.folder / "gputally.exe", "doctor", *options)
         return run(wine, *command, env=wddm.options()["env"], text=True)
 
     home = wine.prefix / "drive_c/Program Files/Telegraf"
     write(home / "telegraf.conf", "# gputally\r\n")
     result = doctor()
+    assert result.returncode == 0
+    assert re.search(r"telegraf +not in use\b.*\$ Add-Content", result.stdout, re.DOTALL)
+    result = doctor("--agent", "telegraf")
     assert result.returncode == 1
     assert re.search(r"telegraf +needs mending\n.*\n +\$ Add-Content .*gputally.exe", result.stdout)
     write(home / "telegraf.d/gputally.conf", example("telegraf-windows.conf"))
     result = doctor()
     shutil.rmtree(home)
+    assert re.search(r"telegraf +ok", result.stdout)
     assert (result.returncode, "netdata     not installed" in result.stdout) == (0, True)
