@@ -56,7 +56,7 @@ std::string_view @name@();
   add_custom_command(
     OUTPUT ${folder}/${name}.cpp
     COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DINPUT=${file} -DOUTPUT=${folder}/${name}.cpp
-            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+            -DELF=$<PLATFORM_ID:Linux> -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
     DEPENDS ${file} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
     VERBATIM)
   target_sources(${target} PRIVATE ${folder}/${name}.cpp)
