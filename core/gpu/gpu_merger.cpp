@@ -143,7 +143,9 @@ void GpuMerger::add_holders(const GpuNodes& nodes, const std::vector<Holder>& ho
     }
     if (!gpus.empty()) contexts_[holder.key] = {gpus, !holder.files.empty()};
     // CUDA opens every GPU and uses one. While the driver is silent, its last word on that holds.
-    const bool has_context = !gpus.empty();
+    const bool has_context = std::ranges::any_of(merged.devices, [&](const DeviceSample& device) {
+      return device.vendor == "nvidia" && gpus.contains(device.gpu);
+    });
     for (const auto& [gpu, is_nvidia] : unlisted) {
       if (!is_nvidia || !has_context) gpus.insert(gpu);
     }

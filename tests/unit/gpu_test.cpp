@@ -59,6 +59,14 @@ TEST_CASE("the later driver's clients replace the earlier one's only where it ha
   CHECK(merged.clients.size() == (has_counters ? 0 : 1));
 }
 
+TEST_CASE("a client of another vendor's GPU still holds the NVIDIA node that it has open") {
+  const Read<GpuReading> drm{GpuReading{{{.gpu = "igpu", .vendor = "intel"}}, {{"igpu", "1", 7}}}};
+  const std::vector<Holder> holders{{.key = {7}, .files = {{.device = {kNvidiaMajor, 0}}}}};
+  const GpuReading merged = *GpuMerger().read({}, {&drm}, holders).value;
+  REQUIRE(merged.clients.size() == 2);
+  CHECK((merged.clients[1].gpu == "nvidia0" && merged.clients[1].pid == 7));
+}
+
 TEST_CASE("a GPU whose holders are idle is let go, and read again if it does not fall asleep") {
   GpuNodes nodes = two_nvidia_gpus();
   nodes.gpus[0].may_suspend = true;
