@@ -58,7 +58,7 @@ set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Without libFuzzer these are never built, and give the lint their flags.
 add_custom_target(fuzzers)
-foreach(name config fdinfo kernel_files names owners recording)
+foreach(name config fdinfo gpu_metrics kernel_files names nvml_replies owners recording)
   if(GPUTALLY_FUZZ)
     add_executable(fuzz_${name} fuzz/${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
@@ -67,7 +67,7 @@ foreach(name config fdinfo kernel_files names owners recording)
     add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL fuzz/${name}.cpp)
   endif()
   target_link_libraries(fuzz_${name} PRIVATE
-    gputally_cli gputally_collectd gputally_linux gputally_netdata gputally_windows)
+    gputally_cli gputally_collectd gputally_linux gputally_netdata gputally_nvml gputally_windows)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 
