@@ -39,8 +39,24 @@ void CgroupSets::complete(std::uint64_t key, std::uint32_t pass) {
     membership = memberships_.get(text);
   }
   partial_.erase(key);
+  tell(key, *membership, pass);
+}
+
+void CgroupSets::tell(std::uint64_t key, const Membership& membership, std::uint32_t pass) {
   // If the map is full the programs count that, and send the set again.
-  std::ignore = verdicts_.set(key, {.unwatched = membership->watched ? 0U : 1U, .last_pass = pass});
+  std::ignore =
+      verdicts_.set(key, {.unwatched = membership.watched ? 0U : 1U,
+                          .last_pass = pass,
+                          .kin = covered_owners_.contains(membership.owner_key) ? 1U : 0U});
+}
+
+void CgroupSets::cover(std::set<std::string> owner_keys, std::uint32_t pass) {
+  if (owner_keys == covered_owners_) return;
+  covered_owners_.swap(owner_keys);
+  for (const auto& [key, membership] : known_) {
+    const std::string& owner = membership->owner_key;
+    if (owner_keys.contains(owner) != covered_owners_.contains(owner)) tell(key, *membership, pass);
+  }
 }
 
 const std::shared_ptr<const Membership>& CgroupSets::find(std::uint64_t key) const {

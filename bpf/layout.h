@@ -18,9 +18,17 @@ enum {
   GT_NAME_SIZE = 256,
 };
 
-// The marks that each PID has. The first two say why it is covered. The third says that it may have
-// an accepted connection, so that any other process's reads and writes need no look.
-enum { GT_WATCHED = 1, GT_HOLDER = 2, GT_SERVES = 4, GT_COVERED = 3, GT_ALL_MARKS = 7 };
+// The marks that each PID has. The first three say why it is covered: kin belong to a holder's
+// owner. The fourth says that it may have an accepted connection, so that any other process's reads
+// and writes need no look.
+enum {
+  GT_WATCHED = 1,
+  GT_HOLDER = 2,
+  GT_KIN = 4,
+  GT_SERVES = 8,
+  GT_COVERED = 7,
+  GT_ALL_MARKS = 15,
+};
 
 // What a syscall means to the hooks, beyond being counted.
 enum gt_syscall_class {
@@ -57,6 +65,7 @@ struct gt_device_match {
 struct gt_control {
   __u64 dropped;
   __u32 pass;
+  __u32 has_kin_cgroups;
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];
 };
@@ -66,6 +75,7 @@ struct gt_control {
 struct gt_cgroups {
   __u32 unwatched;
   __u32 last_pass;
+  __u32 kin;  // The set is in a container, job or service that has a holder.
 };
 
 // The descriptors of a process that each pass looks at.
@@ -123,6 +133,7 @@ struct gt_process_record {
   __u64 code_pages;
   __s64 rss_pages;  // Negative if it has no memory any more.
   __u32 host_pid;
+  __u32 parent_pid;
   __u32 uid;
   __u32 threads;
   __u32 network_namespace;

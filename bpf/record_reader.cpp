@@ -88,6 +88,7 @@ void RecordReader::read_process(const gt_process_record& record) {
   process.code_size = record.code_pages;
   process.network_namespace = record.network_namespace;
   process.host_pid = record.host_pid;
+  process.parent = record.parent_pid;
   process.file_slots = record.file_slots;
   if (std::exchange(process.cgroup_key, record.cgroups) != record.cgroups) {
     process.has_cgroups = false;

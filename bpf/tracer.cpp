@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "bpf/record_reader.hpp"
+#include "core/linux/tasks/kin.hpp"
 
 namespace gputally::bpf {
 namespace {
@@ -88,6 +89,19 @@ void Tracer::write_hook_counts(TracedTask& process) const {
 }
 
 Read<TaskList> Tracer::read(const TaskQuery& query) {
+  Read<TaskList> read = make_pass(query);
+  // The holders' kin show from the pass after the one that finds the holders, and a one-shot
+  // command needs them from its start.
+  const gt_control& control = programs_->control();
+  for (const std::uint32_t last = control.has_kin_cgroups != 0 ? 3 : 0; control.pass < last;) {
+    const std::int64_t dropped = read.dropped;
+    read = make_pass(query);
+    read.dropped += dropped;
+  }
+  return read;
+}
+
+Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   const Nanos now = monotonic_now();
   const std::uint32_t pass = ++programs_->control().pass;
   const std::vector<std::uint32_t>& listed = query.listed;
@@ -116,6 +130,11 @@ Read<TaskList> Tracer::read(const TaskQuery& query) {
   }
   if (!hooks_) table_.retire_missing();
   files_.after_pass(now);
+  std::set<std::string> held_owners = find_kin(table_.current());
+  if (hooks_) {
+    programs_->control().has_kin_cgroups = held_owners.empty() ? 0 : 1;
+    cgroups_.cover(std::move(held_owners), pass);
+  }
   if (requests_) count_requests(now);
   if (hooks_) {
     for (auto& [key, process] : table_.entries) write_hook_counts(process);

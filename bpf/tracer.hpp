@@ -19,6 +19,7 @@ class Tracer {
   Read<TaskList> read(const TaskQuery& query);
 
  private:
+  Read<TaskList> make_pass(const TaskQuery& query);
   /// Says whether the process is to be kept.
   bool settle(TracedTask& process, Nanos now);
   void count_requests(Nanos now);

@@ -19,7 +19,7 @@ gputally_library(gputally_codec core/codec
 
 gputally_library(gputally_ledger core/ledger
   SOURCES client_use.cpp counter_deltas.cpp device_ledger.cpp engine_sums.cpp evidence.cpp
-          evidence_tracker.cpp holding.cpp idle_clock.cpp ledger.cpp owner_ledger.cpp
+          evidence_tracker.cpp holding.cpp idle_clock.cpp ledger.cpp owner_labels.cpp owner_ledger.cpp
           process_ledger.cpp row_fields.cpp syscall_fields.cpp usage.cpp
   USES gputally_model)
 # A driver or a recording can give any number, and sums of absurd ones must not be undefined.
@@ -82,7 +82,7 @@ gputally_library(gputally_devices core/linux/devices
   USES gputally_drm gputally_host)
 
 gputally_library(gputally_tasks core/linux/tasks
-  SOURCES proc_reader.cpp thread_totals.cpp
+  SOURCES kin.cpp proc_reader.cpp task.cpp thread_totals.cpp
   USES gputally_gpu gputally_host)
 
 gputally_library(gputally_naming core/linux/naming

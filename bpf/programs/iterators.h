@@ -41,12 +41,16 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
 
   __u64 cgroups = 0;
   __u32 pid = 0;
-  if (!hooked || config.watching || is_covered(tgid)) pid = visible_pid(task);
+  if (!hooked || config.watching || control.has_kin_cgroups || is_covered(tgid) ||
+      inherits_kinship(task, task->real_parent)) {
+    pid = visible_pid(task);
+  }
   const bool speaks = pid && speaks_for_process(task);
   if (speaks) {
     cgroups = cgroups_key(task);
     if (hooked && !dead) {
       update_watch_mark(task, cgroups);
+      update_kin_mark(task, cgroups);
     } else {
       introduce_cgroups(task, cgroups);
     }

@@ -177,6 +177,7 @@ struct task_struct {
   struct sched_entity se;
   struct sched_info sched_info;
   struct mm_struct* mm;
+  struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
   unsigned long nvcsw;

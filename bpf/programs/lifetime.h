@@ -18,6 +18,7 @@ int BPF_PROG(gt_fork, struct task_struct* parent, struct task_struct* child) {
   if (child->pid == child->tgid) {
     clear_marks(child->tgid, GT_ALL_MARKS);
     set_marks(child->tgid, marks_of(parent->tgid) & GT_SERVES);
+    if (inherits_kinship(child, parent) && visible_pid(child)) set_marks(child->tgid, GT_KIN);
     start_watching(child);
   }
   if (config.histogram && is_covered(child->tgid)) waits_of(child);

@@ -90,6 +90,7 @@ static __noinline void send_process(struct seq_file* seq, struct task_struct* ta
   record.code_pages = mm->exec_vm;
   record.rss_pages = mm ? rss_pages_of(mm) : -1;
   record.host_pid = task->tgid;
+  record.parent_pid = visible_pid(task->real_parent);
   record.uid = task->real_cred->uid.val;
   record.threads = task->signal->nr_threads;
   record.network_namespace = task->nsproxy->net_ns->ns.inum;

@@ -17,14 +17,17 @@ constexpr auto members(Of<Owner> /*tag*/) {
   return all_of(must("name", &T::name), may("kind", &T::kind),
                 may("container_id", &T::container_id), may("namespace", &T::pod_namespace),
                 may("pod", &T::pod), may("pod_uid", &T::pod_uid), may("container", &T::container),
-                may("job_id", &T::job_id));
+                may("job_id", &T::job_id), may("id", &T::id), may("maker", &T::maker),
+                may("claim", &T::claim), may("user", &T::user), may("account", &T::account),
+                may("partition", &T::partition), may("array_task", &T::array_task));
 }
 
 constexpr auto members(Of<Identity> /*tag*/) {
   using T = Identity;
   return all_of(may("comm", &T::comm), may("user", &T::user), may("exe", &T::exe),
                 may("cwd", &T::cwd), may("cgroup", &T::cgroup), may("framework", &T::framework),
-                may("framework_rank", &T::framework_rank), must("owner", &T::owner));
+                may("framework_rank", &T::framework_rank), must("owner", &T::owner),
+                may("is_supervisor", &T::is_supervisor));
 }
 
 constexpr auto members(Of<ProcessSample> /*tag*/) {
@@ -33,7 +36,7 @@ constexpr auto members(Of<ProcessSample> /*tag*/) {
                 may("ended", &T::ended), may("holds_gpu", &T::holds_gpu),
                 may("files_hidden", &T::files_hidden), may("last_ioctl_ns", &T::last_ioctl),
                 may("readings", &T::readings), may("syscalls", &T::syscalls),
-                may("waits", &T::waits));
+                may("waits", &T::waits), may("is_only_kin", &T::is_only_kin));
 }
 
 constexpr auto members(Of<GroupSample> /*tag*/) {
@@ -87,6 +90,17 @@ constexpr auto members(Of<ClientSample> /*tag*/) {
                 may("memory", &T::readings), may("engines", &T::engines));
 }
 
+constexpr auto members(Of<Grant> /*tag*/) {
+  return all_of(must("gpu", &Grant::gpu), may("partition", &Grant::partition),
+                may("replicas", &Grant::replicas));
+}
+
+constexpr auto members(Of<AllocationSample> /*tag*/) {
+  using T = AllocationSample;
+  return all_of(must("owner", &T::owner), may("gpus", &T::gpus), may("from_ns", &T::from),
+                may("until_ns", &T::until));
+}
+
 constexpr auto members(Of<Health> /*tag*/) {
   return all_of(must("status", &Health::status), may("cause", &Health::cause),
                 may("reason", &Health::reason));
@@ -104,7 +118,9 @@ constexpr auto members(Of<Snapshot> /*tag*/) {
                 may("sees_all_holders", &T::sees_all_holders), may("spoiled", &T::spoiled),
                 may("processes", &T::processes), may("groups", &T::groups),
                 may("devices", &T::devices), may("clients", &T::clients),
-                may("sources", &T::sources), may("syscall_names", &T::syscall_names));
+                may("sources", &T::sources), may("syscall_names", &T::syscall_names),
+                may("allocations", &T::allocations), may("has_scheduler", &T::has_scheduler),
+                may("allocations_hidden", &T::allocations_hidden));
 }
 
 constexpr auto members(Of<ReportInput> /*tag*/) {

@@ -125,6 +125,28 @@ std::optional<Found> find_nomad_job(std::string_view name, std::string_view path
   return Found{"nomad", std::string(allocation)};
 }
 
+/// `<prefix>.service/jobid/56.head` on v1. On v2 it is `<prefix>.service/jobs/56`, or `56.3` for a
+/// task of an array.
+std::optional<Found> find_pbs_job(std::string_view name, std::string_view path_above) {
+  if (!is_digits(name.substr(0, 1))) return std::nullopt;
+  const std::string id(take_until(name, '.'));
+  if (path_above.ends_with(".service/jobs")) {
+    return Found{"pbs", is_digits(name) ? id + '[' + std::string(name) + ']' : id};
+  }
+  if (path_above.ends_with(".service/jobid") || path_above.ends_with("/pbspro")) {
+    return Found{"pbs", id};
+  }
+  return path_above.ends_with("/torque") ? std::optional(Found{"torque", id}) : std::nullopt;
+}
+
+/// `htcondor/condor_var_lib_condor_execute_slot1_3@node1`, with `.slice` after it on v2.
+std::optional<Found> find_condor_slot(std::string_view name, std::string_view path_above) {
+  const auto place = name.rfind("_slot");
+  if (!path_above.ends_with("/htcondor") || place == std::string_view::npos) return std::nullopt;
+  name.remove_prefix(place + 1);
+  return Found{"condor", std::string(name.substr(0, name.find_first_of("@.")))};
+}
+
 std::optional<Found> find_job(std::string_view name, std::string_view path_above) {
   const std::string_view parent = base_name(path_above);
   std::string_view id = name;
@@ -134,9 +156,11 @@ std::optional<Found> find_job(std::string_view name, std::string_view path_above
   if (parent.ends_with("slurmstepd.scope") && is_sluid(name)) {
     return Found{"slurm", std::string(name)};
   }
-  const bool pbs = path_above.ends_with("/pbs_jobs.service/jobid") || parent == "pbspro";
-  if ((parent == "torque" || pbs) && is_digits(name.substr(0, 1))) {
-    return Found{pbs ? "pbs" : "torque", std::string(take_until(name, '.'))};
+  if (auto found = find_pbs_job(name, path_above)) return found;
+  if (auto found = find_condor_slot(name, path_above)) return found;
+  id = name;
+  if (contains(path_above, "/lsf/") && strip_prefix(id, "job.") && is_digits(id.substr(0, 1))) {
+    return Found{"lsf", std::string(take_until(id, '.'))};
   }
   id = name;
   const bool ecs = parent == "ecs" || (strip_prefix(id, "ecstasks-") && strip_suffix(id, ".slice"));
@@ -144,10 +168,19 @@ std::optional<Found> find_job(std::string_view name, std::string_view path_above
   return find_nomad_job(name, path_above);
 }
 
+/// The number in a name such as `user-1000.slice`.
+std::optional<std::uint32_t> uid_in(std::string_view name, std::string_view before,
+                                    std::string_view after) {
+  const bool fits = strip_prefix(name, before) && strip_suffix(name, after);
+  return fits ? parse_number<std::uint32_t>(name) : std::nullopt;
+}
+
 void note_unit(std::string_view name, std::size_t end, CgroupPath& parsed) {
-  std::string_view uid = name;
-  if (strip_prefix(uid, "user-") && strip_suffix(uid, ".slice")) {
-    parsed.login_uid = parse_number<std::uint32_t>(uid);
+  if (parsed.names == Names::Nothing && !parsed.is_user_made) {
+    const auto manager = uid_in(name, "user@", ".service");
+    parsed.is_user_made = manager.has_value();
+    const auto uid = manager ? manager : uid_in(name, "user-", ".slice");
+    if (uid) parsed.login_uid = uid;
   }
   const bool runs_processes = name.ends_with(".service") || name.ends_with(".scope");
   if (parsed.names != Names::Nothing || (!runs_processes && !name.ends_with(".slice"))) return;
@@ -159,7 +192,64 @@ void note_unit(std::string_view name, std::size_t end, CgroupPath& parsed) {
   }
 }
 
+void note_enclosure(CgroupPath& parsed) {
+  if (parsed.names < Names::Job || !parsed.enclosure.empty()) return;
+  parsed.enclosure = parsed.container_id.empty() ? parsed.job_id : parsed.container_id;
+  if (parsed.enclosure.empty()) parsed.enclosure = parsed.pod_uid;
+}
+
+/// The innermost container wins, except in a pod, where all below the first one belongs to that.
+void note_container(Found found, std::size_t end, CgroupPath& parsed) {
+  const bool in_pod = !parsed.pod_uid.empty();
+  if (in_pod && (parsed.names != Names::Pod || !parsed.container_id.empty())) return;
+  if (!in_pod) note_enclosure(parsed);
+  parsed.names = in_pod ? Names::Pod : Names::Container;
+  parsed.runtime = found.system;
+  parsed.container_id = std::move(found.id);
+  parsed.owner_length = end;
+}
+
+void note_job(Found found, std::string_view path_above, std::size_t end, CgroupPath& parsed) {
+  if (parsed.scheduler == found.system && parsed.job_id == found.id) return;
+  parsed.is_host_job = parsed.names < Names::Job;
+  if (parsed.is_host_job) parsed.job_uid = uid_in(base_name(path_above), "uid_", "");
+  note_enclosure(parsed);
+  parsed.names = Names::Job;
+  parsed.scheduler = found.system;
+  parsed.job_id = std::move(found.id);
+  parsed.owner_length = end;
+}
+
+void note_pod(std::string uid, std::size_t end, CgroupPath& parsed) {
+  note_enclosure(parsed);
+  parsed.names = Names::Pod;
+  parsed.pod_uid = std::move(uid);
+  parsed.runtime.clear();
+  parsed.container_id.clear();
+  parsed.owner_length = end;
+}
+
 }  // namespace
+
+bool CgroupPath::is_scheduler_service() const {
+  constexpr std::array<std::string_view, 7> kStarts{"slurmd",   "pbs", "condor.",   "lsf",
+                                                    "htcondor", "sge", "gridengine"};
+  const auto starts = [&](std::string_view start) { return unit.starts_with(start); };
+  return names == Names::Service &&
+         (std::ranges::any_of(kStarts, starts) || unit.ends_with("slurmstepd.scope"));
+}
+
+int CgroupPath::rank() const {
+  if (is_user_made) return std::min(static_cast<int>(names), 1);
+  const bool is_inner_job = names == Names::Job && !is_host_job;
+  return is_inner_job ? static_cast<int>(Names::Pod) + 1 : static_cast<int>(names);
+}
+
+std::string CgroupPath::owner_key() const {
+  const std::string maker = is_user_made ? std::to_string(login_uid.value_or(0)) : "";
+  return maker + '/' + enclosure + '/' + pod_uid + '/' + container_id + '/' + scheduler + '/' +
+         job_id + '/' + unit;
+}
 
 bool is_sluid(std::string_view job_id) {
   return job_id.size() == 14 && job_id.front() == 's' &&
@@ -173,20 +263,18 @@ CgroupPath parse_cgroup_path(std::string_view path) {
     const auto start = static_cast<std::size_t>(name.data() - path.data());
     const std::string_view above = path.substr(0, start == 0 ? 0 : start - 1);
     const std::size_t end = start + name.size();
-    if (auto uid = find_pod_uid(name)) parsed.pod_uid = std::move(*uid);
-    // Where containers nest, the innermost one wins.
+    const bool may_be_pod = parsed.pod_uid.empty() && !parsed.is_user_made;
+    const bool is_pods_leaf =
+        parsed.names == Names::Pod && parsed.container_id.empty() && find_pod_uid(base_name(above));
+    if (auto uid = may_be_pod ? find_pod_uid(name) : std::nullopt) {
+      note_pod(std::move(*uid), end, parsed);
+    }
     if (auto container = find_container(name, above); container && !container->id.empty()) {
-      parsed.names = parsed.pod_uid.empty() ? Names::Container : Names::Pod;
-      parsed.runtime = container->system;
-      parsed.container_id = std::move(container->id);
-      parsed.owner_length = end;
-    } else if (auto job = find_job(name, above)) {
-      parsed.scheduler = job->system;
-      parsed.job_id = std::move(job->id);
-      if (parsed.names < Names::Job) {
-        parsed.names = Names::Job;
-        parsed.owner_length = end;
-      }
+      note_container(std::move(*container), end, parsed);
+    } else if (auto job = parsed.is_user_made ? std::nullopt : find_job(name, above)) {
+      note_job(std::move(*job), above, end, parsed);
+    } else if (is_pods_leaf) {
+      parsed.owner_length = end;  // The pod's own cgroup would count its containers again.
     } else {
       note_unit(name, end, parsed);
     }

@@ -9,7 +9,6 @@ namespace gputally {
 
 /// What a cgroup path says about the processes in it. Text that it does not give is empty.
 struct CgroupPath {
-  /// In rising order of precedence.
   enum class Names : std::uint8_t { Nothing, Service, Job, Container, Pod };
 
   Names names = Names::Nothing;
@@ -19,15 +18,28 @@ struct CgroupPath {
   std::string runtime;
   std::string container_id;
   std::string pod_uid;
-  std::string scheduler;  ///< slurm, torque, pbs, nomad or ecs.
+  std::string scheduler;  ///< slurm, torque, pbs, condor, lsf, nomad or ecs.
   std::string job_id;
   std::string unit;  ///< The systemd unit, outside containers and jobs.
   std::optional<std::uint32_t> login_uid;
+  std::optional<std::uint32_t> job_uid;
+  /// The path leads below the cgroup that systemd hands to a login user, who chooses its names.
+  bool is_user_made = false;
+  /// The id of the container or job around the owner, whose tenant may have chosen its name.
+  std::string enclosure;
+  /// The job is one of the host's own scheduler, and was not made inside anything else.
+  bool is_host_job = false;
 
-  [[nodiscard]] bool same_owner(const CgroupPath& other) const {
-    return names == other.names && container_id == other.container_id && job_id == other.job_id &&
-           unit == other.unit;
+  /// Whether this is a scheduler's own service, in which many users' jobs may run.
+  [[nodiscard]] bool is_scheduler_service() const;
+  /// Whether all the processes in the owner's cgroup are the owner's.
+  [[nodiscard]] bool has_own_cgroup() const {
+    return names != Names::Nothing && !is_scheduler_service();
   }
+  /// Of a process's paths in several hierarchies, the one with the highest rank names its owner.
+  [[nodiscard]] int rank() const;
+  /// Text that is the same for the paths of one owner, and for no others.
+  [[nodiscard]] std::string owner_key() const;
 };
 
 CgroupPath parse_cgroup_path(std::string_view path);

@@ -1,5 +1,7 @@
 #include "core/identity/frameworks.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <stdexcept>
 
@@ -15,6 +17,14 @@ std::string_view below_prefix(std::string_view path) {
     if (contains(path, start)) return path.substr(path.rfind(start));
   }
   return path;
+}
+
+constexpr std::array<std::string_view, 7> kOptionsWithValues{
+    "-W", "-X", "-cp", "-classpath", "--class-path", "--add-opens", "--add-modules"};
+
+bool is_interpreter(std::string_view program) {
+  return program.starts_with("python") || program.starts_with("pypy") || program == "java" ||
+         program == "bash" || program == "sh" || program == "node" || program == "perl";
 }
 
 }  // namespace
@@ -79,10 +89,18 @@ Framework Frameworks::from_arguments(std::string_view cmdline) const {
   // A process that sets its title has one string, with spaces between the words.
   if (words.size() == 1) words = split(words.front(), ' ');
   Framework best;
-  int programs = 0;
-  for (const std::string_view word : words) {
-    match(Kind::Argument, word, best);
-    if (!word.starts_with('-') && ++programs <= 2) match(Kind::Program, base_name(word), best);
+  if (words.empty()) return best;
+  const std::string program = lower_case(base_name(words.front()));
+  match(Kind::Program, program, best);
+  if (!is_interpreter(program)) return best;
+  for (std::size_t i = 1; i < words.size() && words[i] != "-c"; ++i) {
+    if (std::ranges::count(kOptionsWithValues, words[i]) > 0) {
+      ++i;
+    } else if (!words[i].starts_with('-')) {
+      const bool is_module = words[i - 1] == "-m" || program == "java";
+      match(is_module ? Kind::Argument : Kind::Program, base_name(words[i]), best);
+      break;
+    }
   }
   return best;
 }

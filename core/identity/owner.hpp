@@ -19,9 +19,17 @@ struct OwnerNames {
   bool operator==(const OwnerNames&) const = default;
 };
 
-/// The first that fits: pod container, container, batch job, system service, `user/program`.
+/// The user who answers for a process of `uid`. It is the job's or the login's, if the path tells.
+std::optional<std::uint32_t> person_of(const CgroupPath& path, std::optional<std::uint32_t> uid);
+
+/// Names the innermost job or container, else the system service, else `user/program`. `user` is
+/// the name of `person_of`.
 Owner name_owner(const CgroupPath& path, const OwnerNames& names, std::string_view user,
                  std::string_view program);
+
+/// The `Owner::claim` of a pod, and of a job of the host's scheduler.
+std::string pod_claim(std::string_view uid);
+std::string job_claim(std::string_view job_id);
 
 /// Whether files could add anything to `names`.
 bool lacks_names(const CgroupPath& path, const OwnerNames& names);

@@ -86,6 +86,29 @@ std::string parse_docker_data_root(std::string_view text) {
   return first_text(parse(text), {"data-root"});
 }
 
+std::string parse_dockerd_data_root(std::string_view cmdline) {
+  const auto words = split(cmdline, '\0');
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    std::string_view word = words[i];
+    if (strip_prefix(word, "--data-root=")) return std::string(word);
+    if (word == "--data-root" && i + 1 < words.size()) return std::string(words[i + 1]);
+  }
+  return {};
+}
+
+std::string parse_storage_root(std::string_view text) {
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    if (trim(take_until(line, '=')) != "graphroot") continue;
+    line = trim(line);
+    if (line.empty()) break;
+    const char quote = line.front();
+    line.remove_prefix(1);
+    return std::string(take_until(line, quote));
+  }
+  return {};
+}
+
 std::optional<OwnerNames> parse_container_log_name(std::string_view name,
                                                    std::string_view container_id) {
   const auto dash = name.rfind('-');

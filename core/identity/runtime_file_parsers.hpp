@@ -22,6 +22,10 @@ std::optional<OwnerNames> parse_podman_list(std::string_view text, std::string_v
 
 /// `data-root` in Docker's daemon.json; empty if it is not there.
 std::string parse_docker_data_root(std::string_view text);
+/// The same from the arguments of dockerd, as in `dockerd --data-root /srv/docker`.
+std::string parse_dockerd_data_root(std::string_view cmdline);
+/// Podman's folder from storage.conf, as in `graphroot = "/srv/containers"`. It may be empty.
+std::string parse_storage_root(std::string_view text);
 
 /// A kubelet's `<pod>_<namespace>_<container>-<id>.log`, if it is that of this container.
 std::optional<OwnerNames> parse_container_log_name(std::string_view name,

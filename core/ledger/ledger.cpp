@@ -3,12 +3,13 @@
 namespace gputally {
 namespace {
 
-/// Stands for a PID that a driver names and the system does not list.
-ProcessSample stranger(std::uint32_t pid) {
-  static const auto kIdentity = std::make_shared<const Identity>(
+/// Stands for a PID that a driver names and that is no live process. `last` is who had that PID.
+ProcessSample absentee(std::uint32_t pid, std::shared_ptr<const Identity> last) {
+  static const auto kNobody = std::make_shared<const Identity>(
       Identity{.owner = std::make_shared<Owner>(
                    Owner{.name = std::string(kUnknown), .kind = std::string(kUnknown)})});
-  return {.key = {pid, Nanos{-1}}, .identity = kIdentity, .holds_gpu = true};
+  if (!last) last = kNobody;
+  return {.key = {pid, Nanos{-1}}, .identity = std::move(last), .holds_gpu = true};
 }
 
 Row source_row(const SourceSample& source) {
@@ -38,7 +39,9 @@ void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& us
   }
 
   Posting posting;
+  auto last_holders = std::exchange(holders_, {});
   const auto post = [&](const ProcessSample& process, const Clients& clients) {
+    if (!clients.empty()) holders_[process.key.pid] = process.identity;
     processes_.post(process, snapshot.time, posting);
     Usage& owner = owners_.post(process, posting);
     for (ClientUse* use : clients) {
@@ -52,14 +55,20 @@ void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& us
         process.ended ? decltype(local)::node_type() : local.extract(process.key.pid);
     post(process, clients ? clients.mapped() : Clients());
   }
-  // A driver may still list a process that has just exited.
+  // A zombie's memory stays on the GPU, and stays its owner's, for as long as a driver lists it.
   for (const ProcessSample& process : snapshot.processes) {
-    if (process.ended) local.erase(process.key.pid);
+    if (process.ended && local.contains(process.key.pid)) {
+      last_holders.try_emplace(process.key.pid, process.identity);
+    }
   }
   for (const auto& [pid, clients] : local) {
-    strangers[pid].insert(strangers[pid].end(), clients.begin(), clients.end());
+    if (last_holders.contains(pid) && !strangers.contains(pid)) {
+      post(absentee(pid, last_holders[pid]), clients);
+    } else {
+      strangers[pid].insert(strangers[pid].end(), clients.begin(), clients.end());
+    }
   }
-  for (const auto& [pid, clients] : strangers) post(stranger(pid), clients);
+  for (const auto& [pid, clients] : strangers) post(absentee(pid, nullptr), clients);
 }
 
 void Ledger::observe(const Snapshot& snapshot) {
@@ -88,7 +97,7 @@ Report Ledger::report() {
   report.rows.reserve(last_row_count_);
   devices_.report(report.rows);
   owners_.report(*syscall_names_, report.rows);
-  processes_.report(*syscall_names_, report.rows);
+  processes_.report(owners_, *syscall_names_, report.rows);
   for (const SourceSample& source : sources_) report.rows.push_back(source_row(source));
   last_row_count_ = report.rows.size();
   return report;

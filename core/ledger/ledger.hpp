@@ -28,6 +28,8 @@ class Ledger {
   DeviceLedger devices_;
   ProcessLedger processes_;
   OwnerLedger owners_;
+  /// The processes that had clients in the last snapshot, by PID.
+  std::map<std::uint32_t, std::shared_ptr<const Identity>> holders_;
   std::optional<Nanos> last_time_;
   std::int64_t unix_ms_ = 0;
   std::vector<SourceSample> sources_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/ledger/owner_labels.hpp"
+
 namespace gputally {
 namespace {
 
@@ -12,10 +14,10 @@ constexpr std::array kOnlyForListeners{metric("requests_total"), metric("request
                                        metric("request_seconds_total"),
                                        metric("inflight_requests")};
 
-Row labelled(Kind kind, const Identity& labels) {
-  const Owner& owner = *labels.owner;
+Row labelled(Kind kind, const OwnerLedger::Labels& labels) {
+  const Owner& owner = labels.owner;
   Row row(kind);
-  row.label("owner", owner.name).label("owner_kind", owner.kind).label("user", labels.user);
+  row.label("owner", labels.name).label("owner_kind", owner.kind).label("user", owner.user);
   row.label("container_id", owner.container_id).label("namespace", owner.pod_namespace);
   row.label("pod", owner.pod).label("pod_uid", owner.pod_uid).label("container", owner.container);
   row.label("job_id", owner.job_id).label("framework", labels.framework);
@@ -52,22 +54,50 @@ std::optional<bool> uses_under(double percent, const Usage& usage) {
 
 }  // namespace
 
+void OwnerLedger::State::take_labels(const Owner& from, const std::string& user) {
+  Owner before = std::exchange(owner, from);
+  if (before.name != owner.name) label.clear();
+  if (owner.user.empty()) owner.user = user.empty() ? std::move(before.user) : user;
+}
+
+void OwnerLedger::State::note_framework(const Identity& identity, bool holds) {
+  if (holds && !std::exchange(has_held, true)) {
+    owner_framework = {};
+  } else if (!holds && has_held) {
+    return;
+  }
+  // Until the owner has a holder, its framework is that of the processes that it has now.
+  int& rank = holds ? owner_framework.rank : members.framework_rank;
+  if (identity.framework_rank <= rank) return;
+  rank = identity.framework_rank;
+  owner_framework.name = identity.framework;
+}
+
+std::string_view OwnerLedger::label_of(const Owner& owner) const {
+  const auto found = owners_.find(owner.key());
+  return found != owners_.end() && !found->second.label.empty() ? found->second.label : owner.name;
+}
+
 Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting) {
   const Identity& identity = *process.identity;
-  State& state = owners_.try_emplace(identity.owner->name, ++arrivals_).first->second;
+  State& state = owners_.try_emplace(identity.owner->key(), ++arrivals_).first->second;
   state.usage.post(posting);
 
   Members& members = state.members;
   const bool holds = process.holds_gpu && !process.ended;
-  const auto rank = std::tuple(process.ended, !holds, process.key.start);
+  // A job's root processes are the scheduler's.
+  const bool is_roots = identity.user == "root" && identity.owner->kind == "job";
+  const auto rank =
+      std::tuple(process.ended, identity.is_supervisor, !holds, is_roots, process.key.start);
   // The labels come from a process that has ended only if the owner has had no other.
   const bool leads = !members.any || rank < members.label_source_rank;
   if (leads) members.label_source_rank = rank;
-  if (leads && (!process.ended || !state.label_source)) state.label_source = process.identity;
-  if (identity.framework_rank > state.framework_rank) {
-    state.framework = identity.framework;
-    state.framework_rank = identity.framework_rank;
+  if (leads && (!process.ended || state.owner.name.empty())) {
+    if (std::exchange(state.label_source, process.identity) != process.identity) {
+      state.take_labels(*identity.owner, identity.is_supervisor ? "" : identity.user);
+    }
   }
+  if (!process.ended) state.note_framework(identity, holds);
   members.any = true;
   members.live += process.ended ? 0 : 1;
   members.holds_gpu = members.holds_gpu || holds;
@@ -125,7 +155,7 @@ void OwnerLedger::judge(State& state) const {
   }
 }
 
-void OwnerLedger::write(const Identity& labels, Usage& usage, Verdicts verdicts,
+void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts,
                         const std::vector<std::string>& syscall_names,
                         std::vector<Row>& rows) const {
   Row row = labelled(Kind::Owner, labels);
@@ -148,7 +178,7 @@ void OwnerLedger::write(const Identity& labels, Usage& usage, Verdicts verdicts,
     holding.write(gpu_row);
     add_notable_idle(gpu_row, devices_.is_software(gpu));
   }
-  usage.syscalls.write(Row(Kind::OwnerSyscall).label("owner", labels.owner->name), syscall_names,
+  usage.syscalls.write(Row(Kind::OwnerSyscall).label("owner", labels.name), syscall_names,
                        rules_.max_syscalls, rows);
 }
 
@@ -158,12 +188,16 @@ void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vec
     judge(state);
     if (state.live > 0 || state.usage.has_news()) shown.push_back(&state);
   }
+  std::vector<LabelRequest> requests;
+  requests.reserve(shown.size());
+  for (State* state : shown) {
+    requests.push_back({&state->owner, state->live > 0, state->arrival, &state->label});
+  }
+  assign_labels(std::move(requests));
   const std::vector<State*> folded = admit(shown, rules_.max_owners, other_);
   for (State* state : shown) {
-    const Identity labels{.user = state->label_source->user,
-                          .framework = state->framework,
-                          .owner = state->label_source->owner};
-    write(labels, state->usage, state->verdicts, syscall_names, rows);
+    write({state->owner, state->label, state->owner_framework.name}, state->usage, state->verdicts,
+          syscall_names, rows);
   }
   if (!folded.empty()) {
     Verdicts any;
@@ -173,7 +207,7 @@ void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vec
     }
     const std::size_t first = rows.size();
     const Owner other{.name = std::string(kOther), .kind = std::string(kOther)};
-    write({.owner = std::make_shared<Owner>(other)}, other_, any, syscall_names, rows);
+    write({other, kOther, {}}, other_, any, syscall_names, rows);
     rows[first].set_raw(metric("folded"), std::ssize(folded));
   }
   other_.end_report();

@@ -15,12 +15,20 @@ class OwnerLedger {
  public:
   OwnerLedger(const Rules& rules, const DeviceLedger& devices) : rules_(rules), devices_(devices) {}
 
+  struct Labels {
+    const Owner& owner;
+    std::string_view name;
+    std::string_view framework;
+  };
+
   /// Counts a process toward its owner, and gives the owner's usage.
   Usage& post(const ProcessSample& process, const Posting& posting);
   /// Counts a group toward its owner. `changes` gets what it added.
   void post(const GroupSample& group, Changes& changes);
   void end_sample(const Tick& tick);
   void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
+  /// The `owner` label that the last report gave to an owner.
+  [[nodiscard]] std::string_view label_of(const Owner& owner) const;
 
  private:
   struct Group {
@@ -35,7 +43,8 @@ class OwnerLedger {
     bool holds_gpu = false;
     bool files_hidden = false;
     bool used_gpu_and_ended = false;
-    std::tuple<bool, bool, Nanos> label_source_rank;
+    int framework_rank = 0;
+    std::tuple<bool, bool, bool, bool, Nanos> label_source_rank;
   };
 
   struct Verdicts {
@@ -47,9 +56,18 @@ class OwnerLedger {
   struct State : Candidate {
     explicit State(std::uint64_t order) : Candidate(RowFields::Start::AtZero, order) {}
 
+    /// `user` is a member's, and is empty for a supervisor.
+    void take_labels(const Owner& from, const std::string& user);
+    void note_framework(const Identity& identity, bool holds);
+
     std::shared_ptr<const Identity> label_source;  ///< The member that the labels come from.
-    std::string framework;
-    int framework_rank = 0;
+    Owner owner;
+    std::string label;
+    struct {
+      std::string name;
+      int rank = 0;
+    } owner_framework;
+    bool has_held = false;
     Members members;
     std::int64_t live = 0;
     bool may_hold_unseen = false;
@@ -61,7 +79,7 @@ class OwnerLedger {
   };
 
   void judge(State& state) const;
-  void write(const Identity& labels, Usage& usage, Verdicts verdicts,
+  void write(const Labels& labels, Usage& usage, Verdicts verdicts,
              const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
 
   Rules rules_;

@@ -39,7 +39,7 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
     add_workload(process, now, rules_.onset_seconds, posting.changes);
   }
 
-  const bool wanted = rules_.processes == ProcessRows::All ||
+  const bool wanted = (rules_.processes == ProcessRows::All && !process.is_only_kin) ||
                       (rules_.processes == ProcessRows::Gpu && process.holds_gpu);
   if (process.ended || !wanted) {
     state.rows.reset();
@@ -72,13 +72,14 @@ void ProcessLedger::end_sample(const Tick& tick) {
   }
 }
 
-void ProcessLedger::write(const std::string& pid, const Identity& identity, Usage& usage,
+void ProcessLedger::write(const std::string& pid, const Identity& identity,
+                          std::string_view owner_label, Usage& usage,
                           const std::vector<std::string>& syscall_names,
                           std::vector<Row>& rows) const {
   const Owner& owner = *identity.owner;
   Row& row = rows.emplace_back(Kind::Process);
   row.label("pid", pid).label("comm", identity.comm).label("user", identity.user);
-  row.label("owner", owner.name).label("framework", identity.framework);
+  row.label("owner", owner_label).label("framework", identity.framework);
   row.label("exe", identity.exe).label("cwd", identity.cwd).label("cgroup", identity.cgroup);
   row.label("container_id", owner.container_id).label("pod_uid", owner.pod_uid);
   row.label("job_id", owner.job_id);
@@ -87,7 +88,7 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity, Usag
   for (const auto& [gpu, holding] : usage.gpus) {
     if (!holding.held()) continue;
     Row& gpu_row = rows.emplace_back(Kind::ProcessGpu);
-    gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner.name);
+    gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner_label);
     holding.write(gpu_row.label("gpu", gpu));
     if (!rules_.process_engines || pid == kOther) continue;
     holding.engines().write(Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu), rows);
@@ -96,20 +97,22 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity, Usag
                        rules_.max_syscalls, rows);
 }
 
-void ProcessLedger::report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows) {
+void ProcessLedger::report(const OwnerLedger& owners, const std::vector<std::string>& syscall_names,
+                           std::vector<Row>& rows) {
   std::vector<Rows*> shown;
   for (auto& [key, state] : processes_) {
     if (state.rows) shown.push_back(state.rows.get());
   }
   const std::vector<Rows*> folded = admit(shown, rules_.max_processes, other_);
   for (Rows* process : shown) {
-    write(std::to_string(process->pid), *process->identity, process->usage, syscall_names, rows);
+    write(std::to_string(process->pid), *process->identity,
+          owners.label_of(*process->identity->owner), process->usage, syscall_names, rows);
     process->usage.end_report();
   }
   if (!folded.empty()) {
     const std::size_t first = rows.size();
     const std::string name(kOther);
-    write(name, {.comm = name, .owner = std::make_shared<Owner>(Owner{.name = name})}, other_,
+    write(name, {.comm = name, .owner = std::make_shared<Owner>(Owner{})}, kOther, other_,
           syscall_names, rows);
     rows[first].set_raw(metric("folded"), std::ssize(folded));
   }

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/ledger/admission.hpp"
-#include "core/ledger/rules.hpp"
+#include "core/ledger/owner_ledger.hpp"
 
 namespace gputally {
 
@@ -19,7 +19,9 @@ class ProcessLedger {
   /// What is kept for a process's rows; null if it has none.
   [[nodiscard]] Usage* usage(const ProcessKey& key);
   void end_sample(const Tick& tick);
-  void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
+  /// `owners` must have made their report first.
+  void report(const OwnerLedger& owners, const std::vector<std::string>& syscall_names,
+              std::vector<Row>& rows);
 
  private:
   struct Rows : Candidate {
@@ -38,8 +40,9 @@ class ProcessLedger {
     std::unique_ptr<Rows> rows;  ///< Most processes only count toward their owner.
   };
 
-  void write(const std::string& pid, const Identity& identity, Usage& usage,
-             const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
+  void write(const std::string& pid, const Identity& identity, std::string_view owner_label,
+             Usage& usage, const std::vector<std::string>& syscall_names,
+             std::vector<Row>& rows) const;
 
   Rules rules_;
   std::unordered_map<ProcessKey, State, ProcessKey::Hash> processes_;

@@ -7,9 +7,7 @@ namespace gputally {
 std::vector<Holder> holders_among(const TaskList& tasks) {
   std::vector<Holder> holders;
   for (const Task* task : tasks.tasks) {
-    if (!task->holds_gpu()) continue;
-    const bool is_keeper = task->key.pid == 1 || task->comm == "systemd-logind";
-    holders.push_back({task->key, is_keeper, task->gpu_files});
+    if (task->is_holder()) holders.push_back({task->key, task->is_keeper(), task->gpu_files});
   }
   return holders;
 }
@@ -17,17 +15,18 @@ std::vector<Holder> holders_among(const TaskList& tasks) {
 std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named) {
   std::vector<ProcessSample> samples;
   samples.reserve(named.size());
-  for (const auto& [task, identity] : named) {
+  for (const auto& [task, identity, has_strayed] : named) {
     samples.push_back({.key = task->key,
                        .identity = identity,
                        .born = task->born,
                        .ended = !task->covered(),
-                       .holds_gpu = task->holds_gpu(),
+                       .holds_gpu = task->is_holder(),
                        .files_hidden = task->files_hidden,
                        .last_ioctl = task->last_ioctl,
                        .readings = task->readings,
                        .syscalls = task->syscalls,
-                       .waits = task->waits});
+                       .waits = task->waits,
+                       .is_only_kin = !task->is_holder() && !task->watched()});
   }
   return samples;
 }
@@ -36,9 +35,9 @@ std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,
                                        const CgroupFigures& cgroups, const TaskGroups& net) {
   std::vector<GroupSample> samples;
   std::set<std::pair<const Owner*, const Membership*>> done;
-  for (const auto& [task, identity] : named) {
+  for (const auto& [task, identity, has_strayed] : named) {
     const std::size_t first = samples.size();
-    if (done.emplace(identity->owner.get(), task->cgroups.get()).second) {
+    if (!has_strayed && done.emplace(identity->owner.get(), task->cgroups.get()).second) {
       const auto found = cgroups.find(task->cgroups.get());
       if (found != cgroups.end())
         samples.insert(samples.end(), found->second.begin(), found->second.end());
@@ -46,7 +45,7 @@ std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,
     for (auto [group, end] = net.equal_range(task); group != end; ++group) {
       samples.push_back(group->second);
     }
-    for (std::size_t i = first; i < samples.size(); ++i) samples[i].owner = identity->owner->name;
+    for (std::size_t i = first; i < samples.size(); ++i) samples[i].owner = identity->owner->key();
   }
   return samples;
 }

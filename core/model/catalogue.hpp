@@ -10,12 +10,14 @@ namespace gputally {
 /// The values of the State metrics, in the order of their words.
 enum class Workload : std::uint8_t { GpuOnset, GpuHeld, NoGpu };
 enum class Activity : std::uint8_t { Active, Idle, Unknown };
+enum class Tenure : std::uint8_t { Open, Unopened, Leftover };
 enum class Status : std::uint8_t { Ok, Absent, Denied, Stalled, Failed };
 
 namespace catalogue {
 
 inline constexpr std::array<std::string_view, 3> kWorkloads{"gpu-onset", "gpu-held", "no-gpu"};
 inline constexpr std::array<std::string_view, 3> kActivities{"active", "idle", "unknown"};
+inline constexpr std::array<std::string_view, 3> kTenures{"open", "unopened", "leftover"};
 inline constexpr std::array<std::string_view, 5> kStatuses{"ok", "absent", "denied", "stalled",
                                                            "failed"};
 
@@ -79,6 +81,14 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "The part of the held time that was `active`."},
   {.name = "idle_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
    .help = "The part of the held time that was `idle`."},
+  {.name = "tenure", .kinds = kOwnerGpu, .type = State, .rollup = Max, .words = kTenures, .chart = "tenure",
+   .help = "`open`: the owner holds the GPU. `unopened`: it was allocated the GPU and does not hold it. `leftover`: it holds the GPU after its job or pod has ended."},
+  {.name = "allocated", .kinds = kOwnerGpu, .type = Flag, .rollup = Max, .chart = "allocated",
+   .help = "A scheduler has given the GPU to the owner's job or pod. It is absent where no scheduler says."},
+  {.name = "allocated_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
+   .help = "Time for which the GPU was allocated to the owner."},
+  {.name = "unopened_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
+   .help = "The part of the allocated time in which the GPU was not held."},
   {.name = "engine_time_seconds", .kinds = kGpuEngine | only(Kind::ProcessEngine), .type = Counter, .unit = Seconds, .steps = Nano, .chart = "engine_time",
    .help = "Time for which the engine was busy."},
   {.name = "memory_total_bytes", .kinds = kDevice, .unit = Bytes, .chart = "gpu_memory",

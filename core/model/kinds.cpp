@@ -45,11 +45,15 @@ constexpr auto kOwnerGpu = std::to_array<LabelInfo>({
     {"pod_uid"},
     {"container"},
     {"job_id"},
+    {"account"},
+    {"partition"},
+    {"array_task"},
     {"framework"},
     {"gpu", Key},
     {"busiest_engine", Detail},
+    {"leftover_pids", Detail},
 });
-constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 2);
+constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 3);
 constexpr auto kOwnerSyscall = std::to_array<LabelInfo>({{"owner", Key}, {"name", Member}});
 constexpr auto kSource =
     std::to_array<LabelInfo>({{"source", Key}, {"cause", Detail}, {"reason", Detail}});

@@ -38,7 +38,18 @@ struct Owner {
   std::string pod_uid;
   std::string container;
   std::string job_id;
+  /// What the owner is, whatever it is called. Recordings of the first release have none.
+  std::string id;
+  /// The user, container or job that could have chosen the name. It is empty if only root could.
+  std::string maker;
+  /// The pod or job around the owner, to which the host's scheduler may have given GPUs.
+  std::string claim;
+  std::string user;  ///< The person, where something better than a process's uid tells.
+  std::string account;
+  std::string partition;
+  std::string array_task;
 
+  [[nodiscard]] const std::string& key() const { return id.empty() ? name : id; }
   bool operator==(const Owner&) const = default;
 };
 
@@ -52,6 +63,8 @@ struct Identity {
   std::string framework;
   int framework_rank = 0;  ///< A higher rank is more specific.
   std::shared_ptr<const Owner> owner;
+  /// The process runs a job or container for somebody else, as `slurmstepd` does.
+  bool is_supervisor = false;
 };
 
 /// Bucket `i` of a wait histogram starts at 2^(i/2) ns, and half as much again if `i` is odd.
@@ -73,15 +86,33 @@ struct ProcessSample {
   Readings readings;
   Counts syscalls;  ///< By position in Snapshot::syscall_names.
   Counts waits;     ///< By histogram bucket.
+  /// The process is covered only because it belongs to a holder's owner, and so gets no rows.
+  bool is_only_kin = false;
 };
 
 /// Something that counts toward an owner once, however many of its processes share it: a cgroup,
 /// a network namespace, a listening socket.
 struct GroupSample {
   std::string id;
-  std::string owner;
+  std::string owner;                  ///< The owner's `key`.
   std::optional<ProcessKey> process;  ///< The one process whose row shows it too.
   Readings readings;
+};
+
+/// A GPU, or a partition of one, that a scheduler has given out.
+struct Grant {
+  std::string gpu;
+  std::string partition;
+  int replicas = 1;  ///< How many time slices of it were given.
+};
+
+/// What a scheduler says of one job, or of one container of a pod.
+struct AllocationSample {
+  std::shared_ptr<const Owner> owner;
+  std::vector<Grant> gpus;
+  std::optional<Nanos> from;
+  /// This is set only on positive evidence that the job or pod has ended.
+  std::optional<Nanos> until;
 };
 
 struct SourceSample {
@@ -106,6 +137,9 @@ struct Snapshot {
   std::vector<ClientSample> clients;
   std::vector<SourceSample> sources;
   std::shared_ptr<const std::vector<std::string>> syscall_names;
+  std::vector<AllocationSample> allocations;
+  bool has_scheduler = false;       ///< Some scheduler's records were found.
+  bool allocations_hidden = false;  ///< Some could not be read, so `allocations` may lack any.
 };
 
 /// All that one report is made from.

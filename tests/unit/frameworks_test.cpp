@@ -58,6 +58,9 @@ TEST_CASE("arguments and titles") {
   CHECK(by_command("/usr/bin/ollama runner") == "ollama");
   CHECK(by_command("./llama-server -m x.gguf") == "llama.cpp");
   CHECK(by_command("python array.py --out /data/vllm --spray x-ray").empty());
+  CHECK(by_command("grep vllm").empty());
+  CHECK(by_command("python train.py --out sglang.json vllm").empty());
+  CHECK(by_command("python -W ignore -m sglang.launch_server") == "sglang");
   CHECK(Frameworks().from_arguments("sglang::scheduler TP0").name == "sglang");
 }
 

@@ -18,10 +18,11 @@ Membership::Place place_of(std::string_view path, const Membership& whole,
   // Such a path was read from within a cgroup namespace, and leads out of its mount.
   if (path.starts_with("/..")) return {};
   Membership::Place place{.leaf = std::string(path)};
-  if (whole.parsed.names != CgroupPath::Names::Nothing) {
+  if (whole.parsed.has_own_cgroup()) {
     const CgroupPath parsed = parse_cgroup_path(path);
-    if (parsed.same_owner(whole.parsed)) place.own = path.substr(0, parsed.owner_length);
-  } else if (path != "/" && (path == whole.path || is_watched(path, watch))) {
+    if (parsed.owner_key() == whole.owner_key) place.own = path.substr(0, parsed.owner_length);
+  } else if (!whole.parsed.is_scheduler_service() && path != "/" &&
+             (path == whole.path || is_watched(path, watch))) {
     place.own = path;
   }
   return place;
@@ -34,20 +35,21 @@ Membership parse_membership(std::string_view text, const std::vector<std::string
   Membership whole;
   // On hybrid hosts the v2 line may name the runtime's service while the v1 lines name the
   // container, so the line that names the most wins.
-  std::tuple<CgroupPath::Names, bool, bool, bool> best;
+  std::tuple<int, bool, bool, bool> best;
   for (const CgroupLine& line : lines) {
     CgroupPath parsed = parse_cgroup_path(line.path);
     const bool watched = is_watched(line.path, watch);
     const bool unified = line.controllers.empty();
     const bool primary =
         unified || lists(line.controllers, "cpu") || lists(line.controllers, "name=systemd");
-    const auto merit = std::tuple(parsed.names, watched, primary && line.path != "/", unified);
+    const auto merit = std::tuple(parsed.rank(), watched, primary && line.path != "/", unified);
     whole.watched = whole.watched || watched;
     if (!whole.path.empty() && merit <= best) continue;
     best = merit;
     whole.path = line.path;
     whole.parsed = std::move(parsed);
   }
+  if (whole.parsed.has_own_cgroup()) whole.owner_key = whole.parsed.owner_key();
   for (const CgroupLine& line : lines) {
     const auto place = [&] { return place_of(line.path, whole, watch); };
     if (line.controllers.empty()) whole.unified = place();

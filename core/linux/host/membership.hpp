@@ -19,6 +19,8 @@ struct Membership {
 
   std::string path;  ///< The one that says most.
   CgroupPath parsed;
+  /// All the processes with this key have one owner. It is empty where a cgroup is shared.
+  std::string owner_key;
   bool watched = false;
   Place unified;
   Place cpu;  ///< This and the rest are v1 hierarchies.

@@ -36,6 +36,7 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
   const auto rss = parse_count(fields[24], 44);
   if (!flags || !user || !system || !threads || !start || !rss) return std::nullopt;
   return ProcStat{.comm = std::string(text.substr(open + 1, close - open - 1)),
+                  .parent = parse_number<std::uint32_t>(fields[4]).value_or(0),
                   .zombie = fields[3] == "Z" || fields[3] == "X",
                   .kernel_thread = (*flags & kKernelThreadFlag) != 0,
                   .cpu_ticks = *user + *system,

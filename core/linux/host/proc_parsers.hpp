@@ -12,6 +12,7 @@ namespace gputally {
 
 struct ProcStat {
   std::string comm;
+  std::uint32_t parent = 0;
   bool zombie = false;
   bool kernel_thread = false;
   std::int64_t cpu_ticks = 0;

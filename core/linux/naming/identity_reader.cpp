@@ -76,22 +76,55 @@ std::int64_t IdentityReader::read_details(const std::vector<Known*>& listed, Nan
   return oversized;
 }
 
+void IdentityReader::choose_program(Known& known) {
+  const Task& task = *known.task;
+  // A program keeps the name under which it was first seen, however it renames itself.
+  if (known.named_image != task.image) {
+    known.named_image = task.image;
+    known.program = task.comm;
+    known.borrowed.reset();
+    known.stale = true;
+  }
+}
+
+void IdentityReader::follow_ancestor(Known& known) {
+  const Task& task = *known.task;
+  const auto found = task.ancestor != nullptr ? known_.find(task.ancestor->key) : known_.end();
+  std::optional<Borrowed> borrowed;
+  if (found != known_.end()) {
+    const Known& ancestor = found->second;
+    borrowed = {ancestor.program, task.ancestor->uid, task.ancestor->image == task.image};
+  } else if (known.borrowed && (known.borrowed->is_fork || !task.covered())) {
+    return;
+  }
+  known.stale = known.stale || borrowed != known.borrowed;
+  known.borrowed = std::move(borrowed);
+}
+
 void IdentityReader::label(Known& known, CgroupOrigin origin) {
   const Task& task = *known.task;
-  const std::string user = task.uid ? names_.user(*task.uid) : std::string();
-  Owner owner = name_owner(task.cgroups->parsed, names_.owner(*task.cgroups, origin),
-                           user.empty() ? kUnknown : user, task.comm);
-  auto& shared = owners_[owner.name];
+  // When a job or pod is torn down, what is left of it may be moved out of its cgroup.
+  const bool has_strayed = known.home && known.home->parsed.names >= CgroupPath::Names::Job &&
+                           task.cgroups->parsed.names < CgroupPath::Names::Job &&
+                           !known.identity->owner->claim.empty() && known.was_holder;
+  if (!has_strayed) known.home = task.cgroups;
+  const CgroupPath& path = known.home->parsed;
+  const auto uid = person_of(path, known.borrowed ? known.borrowed->uid : task.uid);
+  Owner owner = name_owner(path, names_.owner(*known.home, origin),
+                           uid ? names_.user(*uid) : std::string(kUnknown),
+                           known.borrowed ? known.borrowed->program : known.program);
+  auto& shared = owners_[owner.id];
   if (!shared || *shared != owner) shared = std::make_shared<Owner>(std::move(owner));
   known.identity =
       std::make_shared<Identity>(Identity{.comm = task.comm,
-                                          .user = user,
+                                          .user = task.uid ? names_.user(*task.uid) : "",
                                           .exe = known.details.exe,
                                           .cwd = known.details.cwd,
                                           .cgroup = task.cgroups->path,
                                           .framework = known.details.framework.name,
                                           .framework_rank = known.details.framework.rank,
-                                          .owner = shared});
+                                          .owner = shared,
+                                          .is_supervisor = task.is_supervisor()});
   known.uid = task.uid;
   known.cgroups = task.cgroups;
   known.stale = false;
@@ -99,12 +132,16 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
 
 void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin origin, Nanos now) {
   const bool cleaning = now >= next_clean_up_;
+  for (Known* known : listed) choose_program(*known);
   for (Known* known : listed) {
     const Task& task = *known->task;
+    follow_ancestor(*known);
     known->stale = known->stale || known->uid != task.uid || known->cgroups != task.cgroups ||
                    known->identity->comm != task.comm;
     if (!known->stale && !cleaning) continue;
     if (task.uid) names_.user(*task.uid);
+    if (const auto uid = person_of(task.cgroups->parsed, {})) names_.user(*uid);
+    if (known->home) names_.owner(*known->home, origin);
     names_.owner(*task.cgroups, origin);
   }
   if (cleaning) {
@@ -115,6 +152,7 @@ void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin o
   const bool renamed = names_.refresh(now);
   for (Known* known : listed) {
     if (known->stale || renamed) label(*known, origin);
+    known->was_holder = known->was_holder || known->task->is_holder();
   }
 }
 
@@ -130,7 +168,9 @@ Read<std::vector<NamedTask>> IdentityReader::read(const TaskList& tasks) {
   label_all(listed, tasks.cgroup_origin, now);
   read.dropped += names_.take_malformed();
   read.value.emplace().reserve(listed.size());
-  for (const Known* known : listed) read.value->push_back({known->task, known->identity});
+  for (const Known* known : listed) {
+    read.value->push_back({known->task, known->identity, known->home != known->task->cgroups});
+  }
 
   read.health = details_.health();
   if (read.health.status == Status::Ok && denied_) {

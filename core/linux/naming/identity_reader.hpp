@@ -12,6 +12,7 @@ namespace gputally {
 struct NamedTask {
   const Task* task;
   std::shared_ptr<const Identity> identity;  ///< It is never null, and always has an owner.
+  bool has_strayed = false;                  ///< The task has left its owner's cgroup.
 };
 
 /// Names each task and its owner. A name that is slow to come is made up for by a number or an id.
@@ -35,6 +36,14 @@ class IdentityReader {
     /// A process that runs may change its title or directory, and is read again ever less often.
     BackOff reread{std::chrono::seconds(1), std::chrono::minutes(5), kRereadGrowth};
   };
+  /// The holder that a descendant is named after.
+  struct Borrowed {
+    std::string program;
+    std::optional<std::uint32_t> uid;
+    bool is_fork = false;
+
+    bool operator==(const Borrowed&) const = default;
+  };
   struct Known {
     const Task* task = nullptr;  ///< It is null unless the process is in this poll's list.
     Details details;
@@ -44,6 +53,11 @@ class IdentityReader {
     std::optional<std::uint32_t> uid;
     std::shared_ptr<const Membership> cgroups;
     bool stale = true;
+    std::shared_ptr<const Membership> home;  ///< The cgroups that name its owner.
+    bool was_holder = false;
+    std::optional<std::uint64_t> named_image;
+    std::string program;
+    std::optional<Borrowed> borrowed;
   };
   static constexpr int kRereadGrowth = 8;
 
@@ -51,6 +65,8 @@ class IdentityReader {
   static void adopt(DetailReader::Answer& answer, Known& known);
   /// Gives the number of files that were too large.
   std::int64_t read_details(const std::vector<Known*>& listed, Nanos now);
+  static void choose_program(Known& known);
+  void follow_ancestor(Known& known);
   void label_all(const std::vector<Known*>& listed, CgroupOrigin origin, Nanos now);
   void label(Known& known, CgroupOrigin origin);
 

@@ -11,7 +11,7 @@ const OwnerNames& NameCache::owner(const Membership& cgroups, CgroupOrigin origi
   static const OwnerNames kNone;
   const CgroupPath& path = cgroups.parsed;
   if (!lacks_names(path, kNone)) return kNone;
-  const auto [place, is_new] = entries_.try_emplace(path.container_id + '/' + path.job_id);
+  const auto [place, is_new] = entries_.try_emplace(cgroups.owner_key);
   Entry& entry = place->second;
   if (is_new) {
     entry.path = path;

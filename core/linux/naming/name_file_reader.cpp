@@ -20,10 +20,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kBundles{
     {"run/containers/storage/overlay-containers/", "/userdata/config.json"},
 }};
 
-/// Containers started with --rm are in the second.
-constexpr std::array<std::string_view, 2> kPodmanLists{
-    "containers/storage/overlay-containers/containers.json",
-    "containers/storage/overlay-containers/volatile-containers.json"};
+/// The lists of containers below Podman's folder. Those started with --rm are in the volatile ones.
+std::vector<std::string> podman_lists(const std::string& folder) {
+  std::vector<std::string> lists;
+  for (const char* driver : {"/overlay", "/vfs", "/btrfs", "/zfs"}) {
+    for (const char* list : {"containers.json", "volatile-containers.json"}) {
+      lists.push_back(folder + driver + "-containers/" + list);
+    }
+  }
+  return lists;
+}
 
 std::string relative(std::string_view path) {
   while (strip_prefix(path, "/")) {
@@ -89,6 +95,26 @@ void NameFileReader::from_kubelet_logs(const CgroupPath& path, OwnerNames& names
   }
 }
 
+std::vector<std::string> NameFileReader::docker_folders() {
+  const auto daemon = parse_number<std::uint32_t>(root_.read("run/docker.pid").or_empty());
+  const std::string arguments =
+      daemon ? root_.read("proc/" + std::to_string(*daemon) + "/cmdline").or_empty() : "";
+  std::vector<std::string> folders;
+  for (const std::string& folder :
+       {relative(parse_dockerd_data_root(arguments)),
+        relative(parse_docker_data_root(text_of(root_.read("etc/docker/daemon.json")))),
+        std::string("var/lib/docker"), std::string("var/snap/docker/common/var-lib-docker")}) {
+    if (folder.empty()) continue;
+    folders.push_back(folder);
+    // With userns-remap, all is one level down, in a folder such as `100000.100000`.
+    for (const std::string& name : listing(folder)) {
+      if (contains(name, ".") && parse_number<double>(name))
+        folders.push_back(folder + ('/' + name));
+    }
+  }
+  return folders;
+}
+
 void NameFileReader::from_runtime_files(const CgroupPath& path, OwnerNames& names) {
   const std::string& id = path.container_id;
   const auto consult = [&](const std::string& file, auto parse) {
@@ -98,27 +124,35 @@ void NameFileReader::from_runtime_files(const CgroupPath& path, OwnerNames& name
   for (const auto& [before, after] : kBundles) {
     consult(std::string(before) + id + std::string(after), parse_oci_config);
   }
-  std::string docker =
-      relative(parse_docker_data_root(text_of(root_.read("etc/docker/daemon.json"))));
-  if (docker.empty()) docker = "var/lib/docker";
-  consult(docker + "/containers/" + id + "/config.v2.json", parse_docker_config);
-  for (const std::string_view list : kPodmanLists) {
-    consult("var/lib/" + std::string(list),
-            [&](std::string_view text) { return parse_podman_list(text, id); });
+  for (const std::string& folder : docker_folders()) {
+    consult(folder + "/containers/" + (id + "/config.v2.json"), parse_docker_config);
+  }
+  const std::string moved =
+      relative(parse_storage_root(text_of(root_.read("etc/containers/storage.conf"))));
+  for (const std::string& list :
+       podman_lists(moved.empty() ? "var/lib/containers/storage" : moved)) {
+    consult(list, [&](std::string_view text) { return parse_podman_list(text, id); });
   }
 }
 
 void NameFileReader::from_user_files(const CgroupPath& path, OwnerNames& names) {
-  const auto home = root_.below(relative(passwd_entry(*path.login_uid).home));
+  const std::string home_path = passwd_entry(path.login_uid.value_or(0)).home;
+  const auto home = root_.below(relative(home_path));
   if (!home) return;
   const auto consult = [&](const std::string& file, auto parse) {
-    const std::string text =
-        text_of(home->read_without_links(".local/share/" + file, kRuntimeFile));
-    if (!fill(names, text, parse)) ++malformed_;
+    if (!names.container.empty()) return;
+    if (!fill(names, text_of(home->read_without_links(file, kRuntimeFile)), parse)) ++malformed_;
   };
-  consult("docker/containers/" + path.container_id + "/config.v2.json", parse_docker_config);
-  for (const std::string_view list : kPodmanLists) {
-    consult(std::string(list),
+  consult(".local/share/docker/containers/" + path.container_id + "/config.v2.json",
+          parse_docker_config);
+  // The user chooses this folder, so it is followed only within their home.
+  const std::string moved = parse_storage_root(
+      text_of(home->read_without_links(".config/containers/storage.conf", kSmallFile)));
+  std::string_view folder = moved;
+  const bool in_home = strip_prefix(folder, home_path + '/') || strip_prefix(folder, "$HOME/");
+  if (!in_home || contains(folder, "..")) folder = ".local/share/containers/storage";
+  for (const std::string& list : podman_lists(relative(folder))) {
+    consult(list,
             [&](std::string_view text) { return parse_podman_list(text, path.container_id); });
   }
 }
@@ -139,11 +173,13 @@ std::string NameFileReader::slurm_job_number(const std::string& directory) {
 
 OwnerNames NameFileReader::owner(const CgroupPath& path, const std::string& directory) {
   OwnerNames names;
-  if (!path.container_id.empty()) {
+  // An id that a user wrote could be anybody's, so only that user's own files may name it.
+  if (path.is_user_made) {
+    from_user_files(path, names);
+  } else if (!path.container_id.empty() || !path.pod_uid.empty()) {
     // The logs come first: their names serve every runtime, and no file need be opened.
     from_kubelet_logs(path, names);
-    if (names.container.empty()) from_runtime_files(path, names);
-    if (names.container.empty() && path.login_uid) from_user_files(path, names);
+    if (names.container.empty() && !path.container_id.empty()) from_runtime_files(path, names);
   }
   if (is_sluid(path.job_id)) {
     const auto place = directory.find(path.job_id);

@@ -38,6 +38,7 @@ class NameFileReader {
   /// Empty if the file is missing or refused.
   std::string text_of(Result<std::string> file);
 
+  std::vector<std::string> docker_folders();
   void from_kubelet_logs(const CgroupPath& path, OwnerNames& names);
   void from_runtime_files(const CgroupPath& path, OwnerNames& names);
   void from_user_files(const CgroupPath& path, OwnerNames& names);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/linux/tasks/kin.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -135,6 +136,29 @@ void ProcReader::read_usage(const OpenProcess& open) {
   open.slot.has_usage = true;
 }
 
+void ProcReader::read_cgroups(const Result<std::string>& text, Task& process, Slot& slot) {
+  if (text || !process.cgroups) process.cgroups = memberships_.get(text ? *text : "");
+  slot.has_cgroups = true;
+}
+
+void ProcReader::read_kin(const TaskQuery& query, Nanos now) {
+  const std::vector<Task*> tasks = table_.current();
+  if (std::ranges::any_of(tasks, &Task::is_holder)) {
+    for (Task* task : tasks) {
+      Slot& slot = slots_[task->key.pid];
+      if (slot.has_cgroups || task->exited) continue;
+      read_cgroups(host_->proc->read_record(std::to_string(task->key.pid) + "/cgroup"), *task,
+                   slot);
+    }
+  }
+  std::vector<const Task*> uncovered;
+  std::ranges::remove_copy_if(tasks, std::back_inserter(uncovered), &Task::covered);
+  find_kin(tasks);
+  for (const Task* task : uncovered) {
+    if (task->covered()) read_process(task->key.pid, query, now, slots_[task->key.pid]);
+  }
+}
+
 void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot) {
   const bool listed = std::ranges::binary_search(query.listed, pid);
   const bool ran = read_clock(pid, slot);
@@ -166,19 +190,19 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
   process.exited = stat->zombie && stat->threads <= 1;
   process.image = stat->image;
   process.comm = stat->comm;
+  process.parent = stat->parent;
   if (ran) {
     process.note_run();
     slot.has_usage = false;
   }
   if (!process.exited) read_descriptors(open, query.nodes, ran);
   process.files_hidden = slot.files_denied;
-  if (!process.exited && (memberships_.watching() || process.holds_gpu())) {
-    const auto cgroups = directory->read_record("cgroup");
-    if (cgroups || !process.cgroups) {
-      process.cgroups = memberships_.get(cgroups ? *cgroups : "");
-    }
+  slot.has_cgroups = false;
+  // A driver may list a zombie, whose cgroup still tells whose it was.
+  if (process.exited ? listed && !process.cgroups : memberships_.watching() || process.covered()) {
+    read_cgroups(directory->read_record("cgroup"), process, slot);
   }
-  if (!process.covered() && !process.was_covered) return;
+  if (!process.covered() && !process.was_covered && !listed) return;
   if (!slot.has_usage) read_usage(open);
   process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
   process.readings.set(metric("threads"), stat->threads);
@@ -209,8 +233,9 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
     hidden += slot.files_denied ? 1 : 0;
     io_denied = io_denied || slot.io_denied;
   }
-  std::erase_if(slots_, [&](const auto& entry) { return entry.second.seen != now; });
   table_.retire_missing();
+  read_kin(query, now);
+  std::erase_if(slots_, [&](const auto& entry) { return entry.second.seen != now; });
 
   Read<TaskList> read{
       TaskList{table_.list(), host_->proc_cgroup_origin}, now, {}, std::exchange(malformed_, 0)};

@@ -31,6 +31,7 @@ class ProcReader {
     std::optional<std::int64_t> cpu_ns;
     bool kernel_thread = false;
     bool has_usage = false;
+    bool has_cgroups = false;  ///< They have been read since the process last ran.
     bool files_denied = false;
     bool io_denied = false;
     Nanos seen{};
@@ -48,6 +49,9 @@ class ProcReader {
   /// Says whether the process may have run since the last call.
   bool read_clock(std::uint32_t pid, Slot& slot) const;
   void read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot);
+  void read_cgroups(const Result<std::string>& text, Task& process, Slot& slot);
+  /// Finds the holders' kin, and reads those that were not yet covered.
+  void read_kin(const TaskQuery& query, Nanos now);
   void read_descriptors(const OpenProcess& open, const GpuNodes& nodes, bool ran);
   static void read_usage(const OpenProcess& open);
   static void read_thread(const OpenProcess& open, std::uint32_t tid, const std::string& status);

@@ -41,10 +41,21 @@ struct Task {
   std::vector<Listener> listeners;
   /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.
   std::vector<std::uint64_t> sockets;
+  std::uint32_t parent = 0;  ///< The parent's PID.
+  /// The process belongs to the owner of a holder.
+  bool is_kin = false;
+  /// The holder that the process descends from and is named after, where no cgroup names an owner.
+  const Task* ancestor = nullptr;
 
   [[nodiscard]] bool holds_gpu() const { return !exited && (listed || !gpu_files.empty()); }
   [[nodiscard]] bool watched() const { return cgroups && cgroups->watched; }
-  [[nodiscard]] bool covered() const { return !exited && (holds_gpu() || watched()); }
+  [[nodiscard]] bool covered() const { return !exited && (holds_gpu() || watched() || is_kin); }
+  /// Whether the process keeps descriptors for others, as systemd and logind do.
+  [[nodiscard]] bool is_keeper() const { return key.pid == 1 || comm == "systemd-logind"; }
+  /// Whether the process runs a job or container for somebody else.
+  [[nodiscard]] bool is_supervisor() const;
+  /// A supervisor may keep a vendor's library open for its own accounts, which is no holding.
+  [[nodiscard]] bool is_holder() const { return holds_gpu() && (listed || !is_supervisor()); }
 };
 
 /// The processes that are covered, and those whose coverage has just ended.

@@ -84,12 +84,22 @@ class TaskTable {
     }
   }
 
+  /// The processes that this pass has found.
+  std::vector<Task*> current() {
+    std::vector<Task*> tasks;
+    tasks.reserve(entries.size());
+    for (auto& [key, entry] : entries) {
+      if (entry.current) tasks.push_back(&entry);
+    }
+    return tasks;
+  }
+
   /// The tasks for this poll's TaskList.
   std::vector<const Task*> list() {
     std::vector<const Task*> tasks;
     for (auto& [key, entry] : entries) {
-      const bool wanted =
-          entry.covered() || entry.watched() || entry.touched_gpu || entry.was_covered;
+      const bool wanted = entry.covered() || entry.watched() || entry.touched_gpu ||
+                          entry.was_covered || entry.listed || entry.is_kin;
       if (!wanted || !entry.current || !entry.cgroups) continue;
       entry.was_covered = entry.covered() || entry.exited;
       tasks.push_back(&entry);

@@ -1,0 +1,58 @@
+#include "core/linux/tasks/kin.hpp"
+
+#include <unordered_map>
+
+namespace gputally {
+namespace {
+
+using ByPid = std::unordered_map<std::uint32_t, const Task*>;
+
+constexpr int kMostGenerations = 64;
+
+bool has_kin(const Task& task) {
+  return task.cgroups && task.is_holder() && !task.is_keeper();
+}
+
+/// A holder that runs another program than its ancestor is an owner of its own, as one that was
+/// started from a terminal is. A forked worker only inherited its descriptors.
+const Task* find_ancestor(const Task& task, const ByPid& by_pid) {
+  const Task* found = nullptr;
+  const Task* next = &task;
+  for (int generation = 0; generation < kMostGenerations; ++generation) {
+    const auto parent = by_pid.find(next->parent);
+    if (parent == by_pid.end() || parent->second->cgroups != task.cgroups) break;
+    next = parent->second;
+    const Task& named = found != nullptr ? *found : task;
+    if (named.holds_gpu() && named.image != next->image) break;
+    if (has_kin(*next)) found = next;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::set<std::string> find_kin(const std::vector<Task*>& tasks) {
+  std::set<std::string> owners;
+  std::set<const Membership*> shared_cgroups;
+  for (const Task* task : tasks) {
+    if (!has_kin(*task)) continue;
+    if (task->cgroups->owner_key.empty()) {
+      shared_cgroups.insert(task->cgroups.get());
+    } else {
+      owners.insert(task->cgroups->owner_key);
+    }
+  }
+  ByPid by_pid;
+  for (const Task* task : tasks) {
+    if (!task->exited && shared_cgroups.contains(task->cgroups.get())) by_pid[task->key.pid] = task;
+  }
+  for (Task* task : tasks) {
+    const bool shares = shared_cgroups.contains(task->cgroups.get());
+    task->ancestor = shares ? find_ancestor(*task, by_pid) : nullptr;
+    task->is_kin =
+        task->ancestor != nullptr || (task->cgroups && owners.contains(task->cgroups->owner_key));
+  }
+  return owners;
+}
+
+}  // namespace gputally
