@@ -131,6 +131,7 @@ struct gt_process_record {
   __u64 cgroups;
   __u64 image;
   __u64 code_pages;
+  __u64 exited_at;  // Only the exit hook knows it.
   __s64 rss_pages;  // Negative if it has no memory any more.
   __u32 host_pid;
   __u32 parent_pid;

@@ -83,6 +83,7 @@ void RecordReader::read_process(const gt_process_record& record) {
   process.comm.assign(record.comm, ::strnlen(record.comm, sizeof record.comm));
   process.uid = record.uid;
   process.exited = process.exited || record.exited != 0;
+  if (record.exited_at != 0) process.exited_at = Nanos(as_signed(record.exited_at));
   process.touched_gpu = (record.marks & GT_HOLDER) != 0;
   process.image = record.image;
   process.code_size = record.code_pages;

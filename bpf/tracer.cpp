@@ -143,7 +143,9 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
 
   const std::uint64_t dropped = std::atomic_ref(programs_->control().dropped);
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
-  TaskList list{table_.list(), CgroupOrigin::Top};
+  TaskList list{.tasks = table_.list(),
+                .cgroup_origin = CgroupOrigin::Top,
+                .suspended_for = table_.suspended_for()};
   std::erase_if(list.tasks, [&](const Task* task) {
     if (task->key.pid == query.own_child) own_children_.insert(task->key);
     return own_children_.contains(task->key);

@@ -18,9 +18,9 @@ gputally_library(gputally_codec core/codec
   USES gputally_model nlohmann_json::nlohmann_json)
 
 gputally_library(gputally_ledger core/ledger
-  SOURCES client_use.cpp counter_deltas.cpp device_ledger.cpp engine_sums.cpp evidence.cpp
-          evidence_tracker.cpp holding.cpp idle_clock.cpp ledger.cpp owner_labels.cpp owner_ledger.cpp
-          process_ledger.cpp row_fields.cpp syscall_fields.cpp usage.cpp
+  SOURCES client_use.cpp counter_deltas.cpp device_account.cpp device_ledger.cpp engine_sums.cpp evidence.cpp
+          evidence_tracker.cpp holding.cpp holding_account.cpp idle_clock.cpp ledger.cpp owner_labels.cpp owner_ledger.cpp
+          process_ledger.cpp row_fields.cpp sharing.cpp syscall_fields.cpp tenure.cpp usage.cpp
   USES gputally_model)
 # A driver or a recording can give any number, and sums of absurd ones must not be undefined.
 target_compile_options(gputally_ledger PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
@@ -89,6 +89,11 @@ gputally_library(gputally_naming core/linux/naming
   SOURCES detail_reader.cpp identity_reader.cpp name_cache.cpp name_file_reader.cpp
   USES gputally_tasks)
 
+gputally_library(gputally_allocations core/linux/allocations
+  SOURCES allocation_reader.cpp device_ids.cpp gres_parser.cpp job_map_reader.cpp job_record.cpp
+          kubelet_parsers.cpp kubelet_reader.cpp owner_cgroups.cpp slurm_hooks.cpp slurm_reader.cpp
+  USES gputally_naming)
+
 gputally_library(gputally_cgroup core/linux/cgroup
   SOURCES cgroup_file_cache.cpp cgroup_reader.cpp
   USES gputally_tasks)
@@ -99,4 +104,4 @@ gputally_library(gputally_net core/linux/net
 
 gputally_library(gputally_linux core/linux
   SOURCES linux_sampler.cpp snapshot_parts.cpp
-  USES gputally_cgroup gputally_devices gputally_naming gputally_net gputally_nvml)
+  USES gputally_allocations gputally_cgroup gputally_devices gputally_naming gputally_net gputally_nvml)

@@ -1,10 +1,10 @@
 if(WIN32)
-  set(doctor_files doctor_windows.cpp)
+  set(system_files doctor_windows.cpp slurm_windows.cpp)
   set(system_sources gputally_windows)
 else()
-  set(doctor_files agent_processes_linux.cpp agents_linux.cpp grants_linux.cpp remedies_linux.cpp
-                   units_linux.cpp)
-  set(system_sources gputally_host)
+  set(system_files agent_processes_linux.cpp agents_linux.cpp grants_linux.cpp remedies_linux.cpp
+                   slurm_linux.cpp units_linux.cpp)
+  set(system_sources gputally_allocations)
 endif()
 
 add_subdirectory(common/options)
@@ -23,7 +23,7 @@ if(GPUTALLY_CLI)
     SOURCES execd.cpp line_protocol.cpp
     USES gputally_encoding gputally_runtime)
   gputally_library(gputally_cli plugins/cli
-    SOURCES doctor.cpp grid.cpp json_lines.cpp metrics_page.cpp screen.cpp table.cpp ${doctor_files}
+    SOURCES doctor.cpp grid.cpp json_lines.cpp metrics_page.cpp screen.cpp table.cpp ${system_files}
     USES gputally_telegraf)
   target_link_libraries(gputally_cli PRIVATE ${system_sources} nlohmann_json::nlohmann_json)
   add_executable(gputally cli/main.cpp)

@@ -95,6 +95,7 @@ static __noinline void send_process(struct seq_file* seq, struct task_struct* ta
   record.threads = task->signal->nr_threads;
   record.network_namespace = task->nsproxy->net_ns->ns.inum;
   record.file_slots = task->files->fdt->max_fds;
+  record.exited_at = seq ? 0 : bpf_ktime_get_ns();
   record.marks = marks;
   record.exited = task->signal->live.counter == 0;
   bpf_core_read(record.comm, sizeof record.comm, &task->group_leader->comm);

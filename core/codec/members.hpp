@@ -39,7 +39,7 @@ struct AnyMember {
 
 /// The overloads of `members` return this. It fails to compile if a member was left out.
 template <typename Struct, typename... Fields>
-constexpr auto all_of(Member<Struct, Fields>... each) {
+constexpr auto all_members(Member<Struct, Fields>... each) {
   static_assert(
       !requires {
         Struct{Fields{}..., AnyMember<Struct>{}};

@@ -42,6 +42,13 @@ Verdict judge_device(const DeviceSample& sample, const Evidence& evidence, Verdi
   return percent || evidence.work != DeviceWork::Unknown ? Verdict::Idle : clients;
 }
 
+/// The part of the time since the last snapshot that a window reaches back over.
+Nanos measured_time(Window window, const Tick& tick) {
+  constexpr std::chrono::milliseconds kSlack{300};
+  const Nanos reach = tick.now - window.from;
+  return reach + kSlack >= tick.elapsed ? tick.elapsed : std::max(reach, Nanos{});
+}
+
 }  // namespace
 
 void DeviceLedger::weigh_evidence(Device& device, const Clients& clients, bool lists_all,
@@ -67,8 +74,13 @@ void DeviceLedger::post_readings(Device& device, Nanos elapsed) {
   const DeviceSample& sample = device.sample;
   Changes changes;
   device.deltas.read(sample.readings, false, changes);
+  std::optional<std::int64_t>& microjoules = device.latest.whole.microjoules;
+  if (const auto microwatts = sample.readings.get(metric("power_watts")); microwatts >= 0) {
+    microjoules = part_of(Nanos(*microwatts), to_seconds(elapsed)).count();
+  }
   for (const Change& change : changes) {
     const MetricInfo& about = info(change.metric);
+    if (change.metric == metric("energy_joules_total")) microjoules = change.growth;
     if (about.unit == Unit::Percent || (about.type == Type::Gauge && about.name.ends_with("_s"))) {
       device.means.try_emplace(change.metric);
     } else {
@@ -113,7 +125,28 @@ void DeviceLedger::post_clients(Device& device, const Clients& clients, bool lis
   const Window window = evidence.own ? Window{evidence.own->from, evidence.own->until}
                                      : Window{tick.now - tick.elapsed, tick.now};
   verdict = judge_device(device.sample, evidence, verdict, tick.active_percent);
-  device.latest = device.clock.advance(verdict, window, tick.now).activity;
+  device.latest.activity = device.clock.advance(verdict, window, tick.now).activity;
+  if (device.latest.activity == Activity::Unknown) return;
+
+  GpuInterval& whole = device.latest.whole;
+  whole.measured = measured_time(window, tick);
+  if (const auto own = device.sample.readings.get(kUtilization)) {
+    whole.use = in_units(kUtilization, *own) / 100;
+  }
+  if (device.has_client_sum) whole.use = std::max(whole.use.value_or(0), percent / 100);
+  if (!whole.use && device.latest.activity == Activity::Idle) whole.use = 0;
+}
+
+void DeviceLedger::find_partitions(Device& device, const Tick& tick) {
+  for (const PartitionSample& partition : device.sample.partitions) {
+    GpuInterval& interval =
+        device.latest.partitions[partition.id] = {.elapsed = tick.elapsed,
+                                                  .slice = partition.slice,
+                                                  .microjoules = device.latest.whole.microjoules};
+    if (!partition.use) continue;
+    interval.measured = measured_time({partition.use->from, partition.use->until}, tick);
+    interval.use = busiest_share(partition.use->shares);
+  }
 }
 
 void DeviceLedger::observe(const Snapshot& snapshot, std::vector<ClientUse>& uses,
@@ -139,13 +172,54 @@ void DeviceLedger::observe(const Snapshot& snapshot, std::vector<ClientUse>& use
     const DeviceSample& sample = device.sample;
     const bool lists_all = snapshot.sees_all_holders && device.present && !sample.hides_clients &&
                            sample.readings.get(metric("up")) != 0;
+    device.lists_all_clients = lists_all;
+    device.latest = {.whole = {.elapsed = tick.elapsed},
+                     .knows_all_owners = lists_all && !snapshot.allocations_hidden};
     weigh_evidence(device, clients[gpu], lists_all, tick);
     post_readings(device, tick.elapsed);
     post_clients(device, clients[gpu], lists_all, tick);
+    find_partitions(device, tick);
     const Nanos read_at = sample.read_at.value_or(tick.now);
     const Nanos last_read_at = std::exchange(device.read_at, read_at).value_or(read_at);
     device.fields.end_sample(std::max(read_at - last_read_at, Nanos{}));
     device.missing_for = device.present ? Nanos{} : device.missing_for + tick.elapsed;
+  }
+}
+
+void DeviceLedger::settle(std::map<std::string, std::vector<Stake*>>& stakes, const Tick& tick) {
+  for (auto& [gpu, device] : devices_) device.account.post(device.latest, stakes[gpu], tick);
+}
+
+GpuState DeviceLedger::state_of(const std::string& gpu, const std::string& partition) const {
+  const auto found = devices_.find(gpu);
+  if (found == devices_.end() || !found->second.trackers.contains(partition)) return {};
+  const Device& device = found->second;
+  const Evidence& evidence = device.trackers.at(partition).latest();
+  GpuState state{device.latest.activity,
+                 evidence.work == DeviceWork::Explained ||
+                     (evidence.work == DeviceWork::Unknown && device.has_client_sum),
+                 device.lists_all_clients, evidence.drew_power_in_gap};
+  if (partition.empty()) return state;
+  state.activity = evidence.shows_work() ? Activity::Active : Activity::Unknown;
+  if (evidence.work == DeviceWork::Quiet) state.activity = Activity::Idle;
+  return state;
+}
+
+void DeviceLedger::save(Checkpoint& checkpoint) const {
+  for (const auto& [gpu, device] : devices_) {
+    const auto whole = device.trackers.find("");
+    checkpoint.devices[gpu] = {
+        device.account.totals, device.clock.save(),
+        whole != device.trackers.end() ? whole->second.save() : SavedPower{}};
+  }
+}
+
+void DeviceLedger::restore(const Checkpoint& checkpoint) {
+  for (const auto& [gpu, saved] : checkpoint.devices) {
+    Device& device = devices_[gpu];
+    device.account.totals = saved.totals;
+    device.clock.restore(saved.clock);
+    device.trackers[""].restore(saved.power);
   }
 }
 
@@ -155,6 +229,7 @@ void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
   row.label("gpu", sample.gpu).label("vendor", sample.vendor).label("model", sample.model);
   row.label("driver", sample.driver).label("node", sample.node).label("luid", sample.luid);
   device.fields.write(row);
+  device.account.write(row);
 
   std::map<Metric, std::optional<double>> means;
   for (const auto& [id, mean] : device.means) means[id] = mean.get_unbounded();
@@ -170,7 +245,7 @@ void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
   for (const auto& [id, mean] : means) {
     if (mean) row.set_real(id, info(id).unit == Unit::Percent ? std::min(*mean, 100.0) : *mean);
   }
-  if (device.latest != Activity::Unknown) {
+  if (device.latest.activity != Activity::Unknown) {
     row.set_raw(metric("idle_seconds"), device.clock.idle_for().count());
   }
 
@@ -179,7 +254,7 @@ void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
     if (std::ranges::count(kApplicationXids, code) == 0) gpu_faults += xid.count;
   }
   if (row.number(metric("xids_total"))) row.set_raw(metric("gpu_fault_xids_total"), gpu_faults);
-  if (!row.fields().empty()) rows.push_back(std::move(row));
+  rows.push_back(std::move(row));
 
   for (const auto& [code, xid] : sample.xids) {
     Row& xid_row = rows.emplace_back(Kind::DeviceXid);

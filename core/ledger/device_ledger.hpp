@@ -4,19 +4,34 @@
 #include <string>
 #include <vector>
 
+#include "core/ledger/device_account.hpp"
+#include "core/ledger/engine_sums.hpp"
 #include "core/ledger/evidence_tracker.hpp"
-#include "core/ledger/holding.hpp"
+#include "core/ledger/row_fields.hpp"
 
 namespace gputally {
+
+/// What the latest snapshot shows of a GPU, or of a partition of one.
+struct GpuState {
+  Activity activity = Activity::Unknown;
+  bool is_work_explained = false;
+  bool lists_all_clients = false;
+  bool drew_power_in_gap = false;
+};
 
 /// Weighs each GPU's evidence, and keeps the `device`, `device_xid` and `engine` rows.
 class DeviceLedger {
  public:
   /// Points each of `uses` at the evidence of its GPU or partition.
   void observe(const Snapshot& snapshot, std::vector<ClientUse>& uses, const Tick& tick);
+  /// Shares each GPU out among the stakes in it.
+  void settle(std::map<std::string, std::vector<Stake*>>& stakes, const Tick& tick);
   void report(std::vector<Row>& rows);
 
   [[nodiscard]] bool is_software(const std::string& gpu) const;
+  [[nodiscard]] GpuState state_of(const std::string& gpu, const std::string& partition) const;
+  void save(Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint);
 
  private:
   struct Device {
@@ -35,7 +50,9 @@ class DeviceLedger {
     std::map<Metric, Mean> means;
     EngineSums engines;
     IdleClock clock;
-    Activity latest = Activity::Unknown;
+    bool lists_all_clients = false;
+    DeviceAccount::Finding latest;
+    DeviceAccount account;
   };
   using Clients = std::vector<ClientUse*>;
 
@@ -44,6 +61,7 @@ class DeviceLedger {
   static void post_readings(Device& device, Nanos elapsed);
   static void post_clients(Device& device, const Clients& clients, bool lists_all,
                            const Tick& tick);
+  static void find_partitions(Device& device, const Tick& tick);
   static void write(const Device& device, std::vector<Row>& rows);
 
   std::map<std::string, Device> devices_;

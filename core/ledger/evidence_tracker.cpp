@@ -47,6 +47,12 @@ void EvidenceTracker::compare_power(const DeviceUse& own, std::optional<std::int
   }
 }
 
+void EvidenceTracker::restore(const SavedPower& saved) {
+  last_until_ = saved.until;
+  last_microjoules_ = saved.microjoules;
+  resting_watts_ = saved.resting_watts;
+}
+
 const Evidence& EvidenceTracker::observe(const Input& input, double active_percent) {
   Shares named;
   std::set<std::string> ids;

@@ -5,6 +5,7 @@
 
 #include "core/ledger/client_use.hpp"
 #include "core/ledger/evidence.hpp"
+#include "core/model/account.hpp"
 
 namespace gputally {
 
@@ -22,6 +23,8 @@ class EvidenceTracker {
   /// Points each client at the evidence, which lasts until the next call.
   const Evidence& observe(const Input& input, double active_percent);
   [[nodiscard]] const Evidence& latest() const { return evidence_; }
+  [[nodiscard]] SavedPower save() const { return {last_until_, last_microjoules_, resting_watts_}; }
+  void restore(const SavedPower& saved);
 
  private:
   void excuse_brief_gaps(const DeviceUse& own, bool is_new_window, bool anyone_named);

@@ -19,6 +19,12 @@ void IdleClock::start(Nanos moment) {
   covered_until_ = moment;
 }
 
+void IdleClock::restore(const SavedClock& saved) {
+  idle_for_ = saved.idle_for;
+  covered_until_ = saved.covered_until;
+  last_named_ = saved.last_named;
+}
+
 IdleClock::Step IdleClock::advance(Verdict verdict, Window window, Nanos now) {
   if (verdict == Verdict::NoEvidence) return {};
   const Nanos gap = window.from - covered_until_;

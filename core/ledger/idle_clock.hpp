@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/ledger/evidence.hpp"
-#include "core/model/catalogue.hpp"
+#include "core/model/account.hpp"
 
 namespace gputally {
 
@@ -11,6 +11,8 @@ namespace gputally {
 struct Window {
   Nanos from{};
   Nanos until{};
+
+  [[nodiscard]] Nanos length() const { return std::max(until - from, Nanos{}); }
 };
 
 /// Turns the verdicts on one holder or device into its `activity` and `idle_seconds`. The clock
@@ -29,6 +31,8 @@ class IdleClock {
   Step advance(Verdict verdict, Window window, Nanos now);
 
   [[nodiscard]] Nanos idle_for() const { return idle_for_; }
+  [[nodiscard]] SavedClock save() const { return {idle_for_, covered_until_, last_named_}; }
+  void restore(const SavedClock& saved);
 
  private:
   Nanos idle_for_{};

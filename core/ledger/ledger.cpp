@@ -30,7 +30,7 @@ Report stalled_report(const Snapshot& stall) {
   return report;
 }
 
-void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses) {
+std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses) {
   using Clients = std::vector<ClientUse*>;
   std::map<std::uint32_t, Clients> local;
   std::map<std::uint32_t, Clients> strangers;
@@ -39,6 +39,7 @@ void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& us
   }
 
   Posting posting;
+  std::vector<Tenant> tenants;
   auto last_holders = std::exchange(holders_, {});
   const auto post = [&](const ProcessSample& process, const Clients& clients) {
     if (!clients.empty()) holders_[process.key.pid] = process.identity;
@@ -46,8 +47,18 @@ void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& us
     Usage& owner = owners_.post(process, posting);
     for (ClientUse* use : clients) {
       use->has_sign_of_use = use->has_sign_of_use || posting.called_driver();
-      owner.gpus[use->sample->gpu].post(*use);
-      if (Usage* own = processes_.usage(process.key)) own->gpus[use->sample->gpu].post(*use);
+      const std::string& gpu = use->sample->gpu;
+      owner.gpus[gpu].post(*use, process.started_at);
+      if (Usage* own = processes_.usage(process.key)) own->gpus[gpu].post(*use, process.started_at);
+      const bool worked = use->sample->working || use->sample->named ||
+                          std::ranges::any_of(use->engines, [](const GpuEngineUse& engine) {
+                            return engine.share > 0;
+                          });
+      tenants.push_back({use->sample, process.identity->owner.get(), &owner.gpus[gpu], worked});
+    }
+    if (!process.exited_at || !last_holders.contains(process.key.pid)) return;
+    for (auto& [gpu, holding] : owner.gpus) {
+      holding.note_exit(*process.exited_at, devices_.state_of(gpu, "").activity);
     }
   };
   for (const ProcessSample& process : snapshot.processes) {
@@ -69,6 +80,7 @@ void Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& us
     }
   }
   for (const auto& [pid, clients] : strangers) post(absentee(pid, nullptr), clients);
+  return tenants;
 }
 
 void Ledger::observe(const Snapshot& snapshot) {
@@ -78,10 +90,13 @@ void Ledger::observe(const Snapshot& snapshot) {
   sources_ = snapshot.sources;
   if (snapshot.syscall_names) syscall_names_ = snapshot.syscall_names;
 
-  const Tick tick{snapshot.time, elapsed, rules_.active_percent};
+  const Nanos saved_at = std::exchange(restored_at_, std::nullopt).value_or(snapshot.time);
+  const Tick tick{snapshot.time,         elapsed,
+                  rules_.active_percent, std::max(snapshot.time - saved_at, Nanos{}),
+                  snapshot.unix_ms,      snapshot.has_scheduler && !snapshot.allocations_hidden};
   std::vector<ClientUse> uses = clients_.read(snapshot);
   devices_.observe(snapshot, uses, tick);
-  post_processes(snapshot, uses);
+  post_allocations(snapshot.allocations, post_processes(snapshot, uses), devices_, owners_, tick);
   Changes changes;
   for (const GroupSample& group : snapshot.groups) {
     owners_.post(group, changes);
@@ -89,7 +104,24 @@ void Ledger::observe(const Snapshot& snapshot) {
     if (carrier != nullptr) carrier->fields.post(changes);
   }
   processes_.end_sample(tick);
-  owners_.end_sample(tick);
+  auto stakes = owners_.end_sample(tick);
+  devices_.settle(stakes, tick);
+  owners_.close_accounts(tick);
+}
+
+Checkpoint Ledger::save() const {
+  Checkpoint checkpoint{last_time_.value_or(restored_at_.value_or(Nanos{}))};
+  devices_.save(checkpoint);
+  owners_.save(checkpoint);
+  processes_.save(checkpoint);
+  return checkpoint;
+}
+
+void Ledger::restore(const Checkpoint& checkpoint) {
+  restored_at_ = checkpoint.time;
+  devices_.restore(checkpoint);
+  owners_.restore(checkpoint);
+  processes_.restore(checkpoint);
 }
 
 Report Ledger::report() {

@@ -3,6 +3,7 @@
 #include "core/ledger/device_ledger.hpp"
 #include "core/ledger/owner_ledger.hpp"
 #include "core/ledger/process_ledger.hpp"
+#include "core/ledger/tenure.hpp"
 
 namespace gputally {
 
@@ -19,9 +20,15 @@ class Ledger {
 
   /// The rows for all the snapshots since the last report.
   Report report();
+  /// The accounts of the owners that ended with the last report.
+  std::vector<OwnerAccount> take_receipts() { return owners_.take_receipts(); }
+
+  [[nodiscard]] Checkpoint save() const;
+  /// Carries on from a checkpoint of this boot. It must come before the first snapshot.
+  void restore(const Checkpoint& checkpoint);
 
  private:
-  void post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
+  std::vector<Tenant> post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
 
   Rules rules_;
   ClientDeltas clients_;
@@ -31,6 +38,7 @@ class Ledger {
   /// The processes that had clients in the last snapshot, by PID.
   std::map<std::uint32_t, std::shared_ptr<const Identity>> holders_;
   std::optional<Nanos> last_time_;
+  std::optional<Nanos> restored_at_;
   std::int64_t unix_ms_ = 0;
   std::vector<SourceSample> sources_;
   std::shared_ptr<const std::vector<std::string>> syscall_names_ =

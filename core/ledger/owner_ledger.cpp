@@ -20,8 +20,16 @@ Row labelled(Kind kind, const OwnerLedger::Labels& labels) {
   row.label("owner", labels.name).label("owner_kind", owner.kind).label("user", owner.user);
   row.label("container_id", owner.container_id).label("namespace", owner.pod_namespace);
   row.label("pod", owner.pod).label("pod_uid", owner.pod_uid).label("container", owner.container);
-  row.label("job_id", owner.job_id).label("framework", labels.framework);
+  row.label("job_id", owner.job_id).label("account", owner.account);
+  row.label("partition", owner.partition).label("array_task", owner.array_task);
+  row.label("framework", labels.framework);
   return row;
+}
+
+void copy_job_labels(const Owner& from, Owner& to) {
+  for (const auto label : {&Owner::account, &Owner::partition, &Owner::array_task}) {
+    if (!(from.*label).empty()) to.*label = from.*label;
+  }
 }
 
 /// Netdata and collectd can judge only one series at a time, so the alerts' exceptions are made
@@ -30,11 +38,13 @@ void add_notable_idle(Row& holding, bool software) {
   constexpr double kLeastNotableBytes = 256 << 20;
   const auto idle = holding.number(metric("idle_seconds"));
   if (!idle) return;
+  // An allocation that nobody opens has an alert of its own.
+  const bool unopened = holding.number(metric("tenure")) == static_cast<double>(Tenure::Unopened);
   const auto memory = holding.number(metric("memory_dedicated_bytes"));
   const auto shared = holding.number(metric("memory_shared_bytes"));
   const bool small =
       (memory || shared) && memory.value_or(0) + shared.value_or(0) < kLeastNotableBytes;
-  const bool spared = software || small || holding.number(metric("graphics_only")) == 1;
+  const bool spared = software || small || unopened || holding.number(metric("graphics_only")) == 1;
   holding.set_real(metric("notable_idle_seconds"), spared ? 0 : *idle);
 }
 
@@ -57,7 +67,16 @@ std::optional<bool> uses_under(double percent, const Usage& usage) {
 void OwnerLedger::State::take_labels(const Owner& from, const std::string& user) {
   Owner before = std::exchange(owner, from);
   if (before.name != owner.name) label.clear();
-  if (owner.user.empty()) owner.user = user.empty() ? std::move(before.user) : user;
+  if (owner.user.empty()) owner.user = user.empty() ? before.user : user;
+  copy_job_labels(before, owner);
+}
+
+OwnerAccount OwnerLedger::State::account() const {
+  return {owner, label, from_unix_ms.value_or(0), until_unix_ms, usage.save()};
+}
+
+bool OwnerLedger::State::is_over() const {
+  return empty_for > (has_ended ? Nanos{} : kKeepEmpty);
 }
 
 void OwnerLedger::State::note_framework(const Identity& identity, bool holds) {
@@ -116,13 +135,53 @@ void OwnerLedger::post(const GroupSample& group, Changes& changes) {
   owner->second.usage.fields.post(changes);
 }
 
-void OwnerLedger::end_sample(const Tick& tick) {
+Usage& OwnerLedger::post(const AllocationSample& allocation) {
+  State& state = owners_.try_emplace(allocation.owner->key(), ++arrivals_).first->second;
+  if (!state.label_source) state.take_labels(*allocation.owner, "");
+  state.members.has_allocation = true;
+  return state.usage;
+}
+
+void OwnerLedger::describe(const AllocationSample& allocation) {
+  jobs_[allocation.owner->claim] = &allocation;
+}
+
+void OwnerLedger::close_accounts(const Tick& tick) {
+  for (auto& [key, state] : owners_) state.usage.close_accounts(tick);
+}
+
+void OwnerLedger::save(Checkpoint& checkpoint) const {
+  for (const auto& [key, state] : owners_) {
+    if (state.from_unix_ms) checkpoint.owners.push_back(state.account());
+  }
+}
+
+void OwnerLedger::restore(const Checkpoint& checkpoint) {
+  for (const OwnerAccount& saved : checkpoint.owners) {
+    State& state = owners_.try_emplace(saved.owner.key(), ++arrivals_).first->second;
+    state.owner = saved.owner;
+    state.label = saved.label;
+    state.from_unix_ms = saved.from_unix_ms;
+    state.until_unix_ms = saved.until_unix_ms;
+    state.usage.restore(saved.gpus);
+  }
+}
+
+std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& tick) {
+  std::map<std::string, std::vector<Stake*>> stakes;
   for (auto& [name, state] : owners_) {
+    if (const auto job = jobs_.find(state.owner.claim); job != jobs_.end()) {
+      const Owner& said = *job->second->owner;
+      copy_job_labels(said, state.owner);
+      if (!said.user.empty()) state.owner.user = said.user;
+      state.has_ended = job->second->until.has_value();
+    }
     const Members members = std::exchange(state.members, {});
     state.live = members.live;
     state.holds_gpu = members.holds_gpu;
     state.may_hold_unseen = members.files_hidden && !members.holds_gpu;
-    state.empty_for = members.any ? Nanos{} : state.empty_for + tick.elapsed;
+    const bool is_here = members.any || members.has_allocation;
+    state.empty_for = is_here ? Nanos{} : state.empty_for + tick.elapsed + tick.gap;
     state.usage.fields.post_level(metric("processes"), members.live);
     if (members.used_gpu_and_ended) {
       for (auto& [gpu, holding] : state.usage.gpus) holding.note_departed_caller();
@@ -130,7 +189,19 @@ void OwnerLedger::end_sample(const Tick& tick) {
     state.usage.end_sample(tick, true);
     std::erase_if(state.groups, [](const auto& entry) { return !entry.second.seen; });
     for (auto& [id, group] : state.groups) group.seen = false;
+
+    for (auto& [gpu, holding] : state.usage.gpus) {
+      for (Stake& stake : holding.account.stakes) {
+        stakes[gpu].push_back(&stake);
+        const Nanos age = std::max(stake.held.length(), stake.allocated.length());
+        if (!state.from_unix_ms)
+          state.from_unix_ms = tick.unix_ms - age / std::chrono::milliseconds(1);
+        state.until_unix_ms = tick.unix_ms;
+      }
+    }
   }
+  jobs_.clear();
+  return stakes;
 }
 
 void OwnerLedger::judge(State& state) const {
@@ -173,7 +244,7 @@ void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts,
   rows.push_back(std::move(row));
 
   for (const auto& [gpu, holding] : usage.gpus) {
-    if (!holding.held_lately()) continue;
+    if (!holding.present_lately()) continue;
     Row& gpu_row = rows.emplace_back(labelled(Kind::OwnerGpu, labels)).label("gpu", gpu);
     holding.write(gpu_row);
     add_notable_idle(gpu_row, devices_.is_software(gpu));
@@ -184,14 +255,19 @@ void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts,
 
 void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows) {
   std::vector<State*> shown;
+  receipts_.clear();
   for (auto& [name, state] : owners_) {
     judge(state);
+    // An allocation competes for a row as a holder does.
+    state.holds_gpu = state.holds_gpu ||
+                      std::ranges::any_of(state.usage.gpus,
+                                          [](const auto& entry) { return entry.second.present(); });
     if (state.live > 0 || state.usage.has_news()) shown.push_back(&state);
   }
   std::vector<LabelRequest> requests;
   requests.reserve(shown.size());
   for (State* state : shown) {
-    requests.push_back({&state->owner, state->live > 0, state->arrival, &state->label});
+    requests.push_back({&state->owner, state->empty_for == Nanos{}, state->arrival, &state->label});
   }
   assign_labels(std::move(requests));
   const std::vector<State*> folded = admit(shown, rules_.max_owners, other_);
@@ -211,8 +287,11 @@ void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vec
     rows[first].set_raw(metric("folded"), std::ssize(folded));
   }
   other_.end_report();
-  for (auto& [name, state] : owners_) state.usage.end_report();
-  std::erase_if(owners_, [](const auto& entry) { return entry.second.empty_for > kKeepEmpty; });
+  for (auto& [name, state] : owners_) {
+    state.usage.end_report();
+    if (state.is_over() && state.from_unix_ms) receipts_.push_back(state.account());
+  }
+  std::erase_if(owners_, [](const auto& entry) { return entry.second.is_over(); });
 }
 
 }  // namespace gputally

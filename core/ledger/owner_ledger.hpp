@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "core/ledger/admission.hpp"
 #include "core/ledger/device_ledger.hpp"
@@ -25,10 +26,21 @@ class OwnerLedger {
   Usage& post(const ProcessSample& process, const Posting& posting);
   /// Counts a group toward its owner. `changes` gets what it added.
   void post(const GroupSample& group, Changes& changes);
-  void end_sample(const Tick& tick);
+  /// Counts an allocation toward its owner, and gives the owner's usage.
+  Usage& post(const AllocationSample& allocation);
+  /// Notes what a scheduler says of a job, for the labels of every owner in it.
+  void describe(const AllocationSample& allocation);
+  /// Gives the owners' stakes in each GPU. `close_accounts` follows once they are filled in.
+  std::map<std::string, std::vector<Stake*>> end_sample(const Tick& tick);
+  void close_accounts(const Tick& tick);
   void report(const std::vector<std::string>& syscall_names, std::vector<Row>& rows);
   /// The `owner` label that the last report gave to an owner.
   [[nodiscard]] std::string_view label_of(const Owner& owner) const;
+
+  void save(Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint);
+  /// The accounts of the owners that ended with the last report.
+  std::vector<OwnerAccount> take_receipts() { return std::exchange(receipts_, {}); }
 
  private:
   struct Group {
@@ -40,6 +52,7 @@ class OwnerLedger {
   struct Members {
     std::int64_t live = 0;
     bool any = false;
+    bool has_allocation = false;
     bool holds_gpu = false;
     bool files_hidden = false;
     bool used_gpu_and_ended = false;
@@ -59,6 +72,8 @@ class OwnerLedger {
     /// `user` is a member's, and is empty for a supervisor.
     void take_labels(const Owner& from, const std::string& user);
     void note_framework(const Identity& identity, bool holds);
+    [[nodiscard]] OwnerAccount account() const;
+    [[nodiscard]] bool is_over() const;
 
     std::shared_ptr<const Identity> label_source;  ///< The member that the labels come from.
     Owner owner;
@@ -72,6 +87,10 @@ class OwnerLedger {
     std::int64_t live = 0;
     bool may_hold_unseen = false;
     Nanos empty_for{};
+    bool has_ended = false;  ///< Its scheduler has said so.
+    /// When it first and last held or was allocated a GPU.
+    std::optional<std::int64_t> from_unix_ms;
+    std::int64_t until_unix_ms = 0;
     std::unordered_map<std::string, Group> groups;
     bool was_pressed = false;
     bool was_queueing = false;
@@ -85,6 +104,9 @@ class OwnerLedger {
   Rules rules_;
   const DeviceLedger& devices_;
   std::unordered_map<std::string, State> owners_;
+  /// What the schedulers say in the snapshot in hand, by claim.
+  std::map<std::string_view, const AllocationSample*> jobs_;
+  std::vector<OwnerAccount> receipts_;
   Usage other_;
   std::uint64_t arrivals_ = 0;
 };

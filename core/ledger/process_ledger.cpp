@@ -45,7 +45,10 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
     state.rows.reset();
     return;
   }
-  if (!state.rows) state.rows = std::make_unique<Rows>(++arrivals_);
+  if (!state.rows) {
+    state.rows = std::make_unique<Rows>(++arrivals_);
+    if (auto saved = saved_.extract(process.key.pid)) state.rows->usage.restore(saved.mapped());
+  }
   state.rows->pid = process.key.pid;
   state.rows->identity = process.identity;
   state.rows->holds_gpu = process.holds_gpu;
@@ -57,7 +60,16 @@ Usage* ProcessLedger::usage(const ProcessKey& key) {
   return found != processes_.end() && found->second.rows ? &found->second.rows->usage : nullptr;
 }
 
+void ProcessLedger::save(Checkpoint& checkpoint) const {
+  for (const auto& [key, state] : processes_) {
+    if (!state.rows || state.rows->usage.gpus.empty()) continue;
+    SavedHoldings& saved = checkpoint.processes[key.pid] = state.rows->usage.save();
+    for (auto& [gpu, holding] : saved) holding.totals.clear();
+  }
+}
+
 void ProcessLedger::end_sample(const Tick& tick) {
+  saved_.clear();
   for (auto place = processes_.begin(); place != processes_.end();) {
     State& state = place->second;
     if (!std::exchange(state.seen, false)) {
@@ -67,6 +79,7 @@ void ProcessLedger::end_sample(const Tick& tick) {
     if (state.rows) {
       const bool rated = !std::exchange(state.rows->is_new, false);
       state.rows->usage.end_sample(tick, rated);
+      state.rows->usage.close_accounts(tick);
     }
     ++place;
   }

@@ -22,6 +22,8 @@ class ProcessLedger {
   /// `owners` must have made their report first.
   void report(const OwnerLedger& owners, const std::vector<std::string>& syscall_names,
               std::vector<Row>& rows);
+  void save(Checkpoint& checkpoint) const;
+  void restore(const Checkpoint& checkpoint) { saved_ = checkpoint.processes; }
 
  private:
   struct Rows : Candidate {
@@ -46,6 +48,7 @@ class ProcessLedger {
 
   Rules rules_;
   std::unordered_map<ProcessKey, State, ProcessKey::Hash> processes_;
+  std::map<std::int64_t, SavedHoldings> saved_;  ///< These wait for the first snapshot.
   Usage other_;
   std::uint64_t arrivals_ = 0;
 };

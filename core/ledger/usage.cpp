@@ -5,9 +5,6 @@
 namespace gputally {
 namespace {
 
-/// Totals for a GPU outlive a pause in holding it, as between two steps of a job.
-constexpr std::chrono::minutes kKeepUnheld{5};
-
 constexpr std::array<std::pair<Metric, double>, 3> kPercentiles{{
     {metric("runqueue_p50_seconds"), 0.50},
     {metric("runqueue_p95_seconds"), 0.95},
@@ -42,6 +39,20 @@ void Usage::end_sample(const Tick& tick, bool rated) {
   for (auto& [gpu, holding] : gpus) holding.end_sample(tick);
 }
 
+void Usage::close_accounts(const Tick& tick) {
+  for (auto& [gpu, holding] : gpus) holding.account.end_sample(tick.elapsed);
+}
+
+SavedHoldings Usage::save() const {
+  SavedHoldings saved;
+  for (const auto& [gpu, holding] : gpus) saved[gpu] = holding.save();
+  return saved;
+}
+
+void Usage::restore(const SavedHoldings& saved) {
+  for (const auto& [gpu, holding] : saved) gpus[gpu].restore(holding);
+}
+
 void Usage::write(Row& row) const {
   fields.write(row);
   for (const auto& [id, share] : kPercentiles) {
@@ -60,14 +71,13 @@ void Usage::fold_into(Usage& other, bool shown) {
 
 bool Usage::has_news() const {
   return fields.grew() || syscalls.grew() ||
-         std::ranges::any_of(gpus, [](const auto& entry) { return entry.second.held_lately(); });
+         std::ranges::any_of(gpus, [](const auto& entry) { return entry.second.present_lately(); });
 }
 
 void Usage::end_report() {
   fields.end_report();
   syscalls.end_report();
   waits.clear();
-  std::erase_if(gpus, [](const auto& entry) { return entry.second.unheld_for() > kKeepUnheld; });
   for (auto& [gpu, holding] : gpus) holding.end_report();
 }
 

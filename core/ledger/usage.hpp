@@ -29,6 +29,10 @@ struct Usage {
   void post(const Posting& posting);
   /// `rated` says that the snapshot may give rates.
   void end_sample(const Tick& tick, bool rated);
+  /// Comes after `end_sample`, once the GPUs have been shared out.
+  void close_accounts(const Tick& tick);
+  [[nodiscard]] SavedHoldings save() const;
+  void restore(const SavedHoldings& saved);
   void write(Row& row) const;
   void fold_into(Usage& other, bool shown);
   void end_report();

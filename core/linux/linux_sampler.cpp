@@ -1,5 +1,6 @@
 #include "core/linux/linux_sampler.hpp"
 
+#include "core/linux/allocations/device_ids.hpp"
 #include "core/linux/snapshot_parts.hpp"
 
 namespace gputally {
@@ -17,18 +18,24 @@ Snapshot LinuxSampler::sample(SourceLog& log) {
   const auto holders = holders_among(*tasks.value);
   const auto drm = run_reader(log, drm_, nodes, holders);
   const auto named = run_reader(log, identity_, *tasks.value);
+  const auto given = run_reader(log, allocations_);
   auto gpus = run_reader(log, merger_, nodes, GpuMerger::Drivers{&nvml, &drm}, holders);
   if (!named.value || !gpus.value) return {.spoiled = true};
+
+  auto allocations = allocation_samples(given.or_empty().records, gpus.value->devices, nodes);
 
   // The one backward edge: what this poll found decides which GPUs the next one leaves alone.
   sleep_.observe(*gpus.value, gpus.at);
   return {.time = tasks.at,
           .sees_all_holders = tasks.value->sees_all_holders,
-          .processes = process_samples(*named.value),
+          .processes = process_samples(*named.value, tasks.value->suspended_for),
           .groups = group_samples(*named.value, cgroups.or_empty(), net.or_empty()),
           .devices = std::move(gpus.value->devices),
           .clients = std::move(gpus.value->clients),
-          .syscall_names = tasks.value->syscall_names};
+          .syscall_names = tasks.value->syscall_names,
+          .allocations = std::move(allocations),
+          .has_scheduler = given.or_empty().has_scheduler,
+          .allocations_hidden = !given.value || given.value->unusable > 0};
 }
 
 LinuxSampler::LinuxSampler(const std::shared_ptr<const Host>& host,
@@ -42,7 +49,8 @@ LinuxSampler::LinuxSampler(const std::shared_ptr<const Host>& host,
       cgroups_(host),
       net_(host),
       drm_(host->root, settings.deadline),
-      identity_(host, std::move(settings.frameworks), settings.deadline) {}
+      identity_(host, std::move(settings.frameworks), settings.deadline),
+      allocations_(host, std::move(settings.job_map), settings.deadline) {}
 
 NvmlRequest LinuxSampler::nvml_request(const GpuNodes& nodes) const {
   NvmlRequest request;

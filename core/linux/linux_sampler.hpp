@@ -4,6 +4,7 @@
 #include "core/gpu/gpu_merger.hpp"
 #include "core/gpu/nvml/nvml_reader.hpp"
 #include "core/gpu/sleep_policy.hpp"
+#include "core/linux/allocations/allocation_reader.hpp"
 #include "core/linux/cgroup/cgroup_reader.hpp"
 #include "core/linux/devices/devices_reader.hpp"
 #include "core/linux/naming/identity_reader.hpp"
@@ -22,6 +23,7 @@ class LinuxSampler : public Sampler {
     std::vector<Gpu> extra_gpus;
     Frameworks frameworks;
     std::string release_file;
+    std::string job_map;
     bool requests = true;
     /// How long a reader waits for work that may hang.
     Nanos deadline = std::chrono::seconds(1);
@@ -49,6 +51,7 @@ class LinuxSampler : public Sampler {
   DrmReader drm_;
   IdentityReader identity_;
   GpuMerger merger_;
+  AllocationReader allocations_;
 };
 
 }  // namespace gputally

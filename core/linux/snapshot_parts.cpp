@@ -12,7 +12,8 @@ std::vector<Holder> holders_among(const TaskList& tasks) {
   return holders;
 }
 
-std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named) {
+std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
+                                           std::optional<Nanos> suspended_for) {
   std::vector<ProcessSample> samples;
   samples.reserve(named.size());
   for (const auto& [task, identity, has_strayed] : named) {
@@ -26,7 +27,11 @@ std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named) 
                        .readings = task->readings,
                        .syscalls = task->syscalls,
                        .waits = task->waits,
-                       .is_only_kin = !task->is_holder() && !task->watched()});
+                       .is_only_kin = !task->is_holder() && !task->watched(),
+                       .exited_at = task->exited_at});
+    if (suspended_for && task->is_holder()) {
+      samples.back().started_at = task->key.start - *suspended_for;
+    }
   }
   return samples;
 }

@@ -11,7 +11,8 @@ namespace gputally {
 
 std::vector<Holder> holders_among(const TaskList& tasks);
 
-std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named);
+std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
+                                           std::optional<Nanos> suspended_for);
 
 /// Gives each group to the owners whose processes it belongs to.
 std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,

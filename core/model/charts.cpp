@@ -13,6 +13,8 @@ std::span<const ChartInfo> charts() {
       {"activity", "GPU activity", "state", true},
       {"gpu_memory", "GPU memory", "bytes"},
       {"time", "GPU time", "seconds/s"},
+      {"account", "GPU time used and wasted", "seconds/s"},
+      {"free_power", "Power drawn for no owner", "Watts"},
       {"tenure", "GPU tenure", "state", true},
       {"allocated", "GPU allocated by a scheduler", "state"},
       {"engine_time", "Engine busy time", "seconds/s"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -33,7 +34,12 @@ class Readings {
     if (value) set(metric, *value);
   }
 
-  void add(Metric metric, std::int64_t value) { set(metric, get(metric).value_or(0) + value); }
+  /// The sum stops at the largest value, so that no input, however absurd, makes a total fall.
+  void add(Metric metric, std::int64_t value) {
+    constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+    const std::int64_t before = get(metric).value_or(0);
+    set(metric, value > 0 && before > kMost - value ? kMost : before + value);
+  }
 
   [[nodiscard]] std::optional<std::int64_t> get(Metric metric) const {
     for (const Reading& reading : readings_) {

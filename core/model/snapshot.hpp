@@ -88,6 +88,9 @@ struct ProcessSample {
   Counts waits;     ///< By histogram bucket.
   /// The process is covered only because it belongs to a holder's owner, and so gets no rows.
   bool is_only_kin = false;
+  /// When a holder started and exited, on the snapshot's clock, where the system tells.
+  std::optional<Nanos> started_at;
+  std::optional<Nanos> exited_at;
 };
 
 /// Something that counts toward an owner once, however many of its processes share it: a cgroup,

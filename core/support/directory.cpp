@@ -66,6 +66,10 @@ Result<std::string> read_all(const Descriptor& file, std::size_t limit, bool sho
 
 }  // namespace
 
+Result<std::string> read_whole(const Descriptor& file, std::size_t limit) {
+  return read_all(file, limit, false);
+}
+
 Result<Directory> Directory::open(const std::string& path) {
   Descriptor fd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!fd) return Errno{errno};
@@ -155,7 +159,7 @@ Result<std::string> Directory::read_link(const std::string& path) const {
   return std::string(target.data(), static_cast<std::size_t>(size));
 }
 
-Result<std::vector<std::string>> Directory::list(const std::string& path) const {
+Result<std::vector<std::string>> Directory::list(const std::string& path, Entries wanted) const {
   const auto fd = open_at(path, O_RDONLY | O_DIRECTORY);
   if (!fd) return fd.error();
   std::vector<std::string> names;
@@ -168,7 +172,8 @@ Result<std::vector<std::string>> Directory::list(const std::string& path) const 
     for (ssize_t offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
       const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
+      const bool fits = wanted == Entries::All || entry->d_type == DT_DIR;
+      if (fits && name != "." && name != "..") names.emplace_back(name);
       offset += entry->d_reclen;
     }
   }

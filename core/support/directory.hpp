@@ -25,6 +25,8 @@ struct FileStatus {
   std::uint64_t inode = 0;
 };
 
+Result<std::string> read_whole(const Descriptor& file, std::size_t limit);
+
 /// An open directory, and the reading of what lies below it. Paths are relative.
 class Directory {
  public:
@@ -43,7 +45,9 @@ class Directory {
   /// A kernel file that holds one integer. Anything else fails with EBADMSG.
   [[nodiscard]] Result<std::int64_t> read_number(const std::string& path) const;
   [[nodiscard]] Result<std::string> read_link(const std::string& path) const;
-  [[nodiscard]] Result<std::vector<std::string>> list(const std::string& path) const;
+  enum class Entries : bool { All, Folders };
+  [[nodiscard]] Result<std::vector<std::string>> list(const std::string& path,
+                                                      Entries wanted = Entries::All) const;
   /// The entries whose names are numbers: PIDs, threads, descriptors.
   [[nodiscard]] Result<std::vector<std::uint32_t>> list_numbers(const std::string& path) const;
   /// Follows links, but never asks a network file system, which could hang.

@@ -7,6 +7,7 @@
 #include <climits>
 #include <vector>
 
+#include "core/support/directory.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -58,6 +59,12 @@ Result<Descriptor> open_if_only_root_writes(const std::string& root, const std::
     }
   }
   return Errno{rest.empty() ? EISDIR : ELOOP};
+}
+
+Result<std::string> read_if_only_root_writes(const std::string& root, const std::string& path,
+                                             std::size_t limit) {
+  const auto file = open_if_only_root_writes(root, path);
+  return file ? read_whole(*file, limit) : file.error();
 }
 
 }  // namespace gputally

@@ -12,4 +12,8 @@ namespace gputally {
 /// with EPERM if somebody else could have written the file.
 Result<Descriptor> open_if_only_root_writes(const std::string& root, const std::string& path);
 
+/// The text of such a file. One that is longer than `limit` fails with EFBIG.
+Result<std::string> read_if_only_root_writes(const std::string& root, const std::string& path,
+                                             std::size_t limit);
+
 }  // namespace gputally

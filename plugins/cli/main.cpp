@@ -5,6 +5,7 @@
 #include "plugins/cli/doctor.hpp"
 #include "plugins/cli/json_lines.hpp"
 #include "plugins/cli/metrics_page.hpp"
+#include "plugins/cli/slurm.hpp"
 #include "plugins/cli/table.hpp"
 #include "plugins/common/options/flags.hpp"
 #include "plugins/common/runtime/collector.hpp"
@@ -47,6 +48,7 @@ class Command {
     if (!options_.replay.empty() && (command == "doctor" || command == "record")) {
       throw std::invalid_argument("replay: " + command + " is for this host, not for a recording");
     }
+    if (command == "slurm") run_slurm_hook(options_.host_root, invocation_.slurm_hook == "epilog");
     if (command == "doctor") return doctor();
     if (command == "telegraf") serve_execd(options_, invocation_.signal_on_stdin, output_);
     if (command == "json") print_reports(Collector(options_, log_line), to_json_lines);
@@ -140,5 +142,13 @@ int run_command(const Invocation& invocation) {
 
 int main(int argc, char** argv) {
   using namespace gputally;
-  return run_program([&] { return run_command(parse_command_line(argc, argv)); });
+  // This is settled before anything can fail, a typo in the config file too.
+  const auto words = std::span(argv, static_cast<std::size_t>(argc));
+  const bool is_slurm_hook =
+      std::ranges::adjacent_find(words, [](std::string_view first, std::string_view next) {
+        return first == "slurm" && (next == "prolog" || next == "epilog");
+      }) != words.end();
+  if (is_slurm_hook) limit_slurm_hook();
+  const int status = run_program([&] { return run_command(parse_command_line(argc, argv)); });
+  return is_slurm_hook ? 0 : status;
 }

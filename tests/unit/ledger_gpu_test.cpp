@@ -106,7 +106,7 @@ TEST_CASE("one client that cannot be measured keeps its owner from being idle") 
   scene.poll();
   CHECK(scene.holding("o", "activity") == word(Activity::Unknown));
   CHECK_FALSE(scene.holding("o", "idle_seconds"));
-  CHECK_FALSE(scene.holding("o", "idle_seconds_total"));
+  CHECK(scene.holding("o", "idle_seconds_total") == 0);
   CHECK_FALSE(scene.device("idle_seconds"));
   known.engines[0].busy += 5 * kPercent;
   scene.poll();

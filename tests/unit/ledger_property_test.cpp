@@ -91,8 +91,9 @@ Series check_totals(const Report& report, const Series& before) {
       if (now < 0 || (earlier != before.end() && now < earlier->second)) faults += " fell: " + key;
     }
     const auto seconds = [&](Metric id) { return row.number(id).value_or(0); };
-    if (seconds(metric("busy_seconds_total")) + seconds(metric("idle_seconds_total")) >
-        seconds(metric("held_seconds_total")) + 1e-6) {
+    if (row.kind() == Kind::OwnerGpu &&
+        seconds(metric("busy_seconds_total")) + seconds(metric("idle_seconds_total")) >
+            seconds(metric("held_seconds_total")) + 1e-6) {
       faults += " more than held: " + key;
     }
     if (row.number(metric("utilization_percent")) > 100) faults += " over 100: " + key;

@@ -108,7 +108,7 @@ TEST_CASE("cgroup and network figures go to the owner of their tasks, once") {
   for (const GroupSample& group :
        group_samples(*IdentityReader(host, {}, 20s).read(tasks).value,
                      *CgroupReader(host).read(tasks).value, *NetReader(host).read(tasks).value)) {
-    CHECK(group.owner == "train.service");
+    CHECK(group.owner.ends_with(" train.service"));
     for (const auto& [id, value] : group.readings) sums[std::string(info(id).name)] += value;
   }
   CHECK(sums == decltype(sums){{"memory_bytes", 8192},
@@ -147,7 +147,7 @@ TEST_CASE("a snapshot has the time at which its tasks were read") {
   SlowLog log;
   const Nanos time = sampler.sample(log).time;
   CHECK(time == timed.at);
-  CHECK(log.sources == "devices nvml bpf proc cgroup net drm identity holders ");
+  CHECK(log.sources == "devices nvml bpf proc cgroup net drm identity allocations holders ");
 }
 
 }  // namespace

@@ -7,16 +7,17 @@ namespace gputally::codec {
 
 constexpr auto members(Of<nvml::Round> /*tag*/) {
   using T = nvml::Round;
-  return all_of(may("device", &T::device), may("clients", &T::clients), may("health", &T::health),
-                may("lost", &T::lost), may("needs_restart", &T::needs_restart),
-                may("rejected", &T::rejected), may("duration_ns", &T::duration));
+  return all_members(may("device", &T::device), may("clients", &T::clients),
+                     may("health", &T::health), may("lost", &T::lost),
+                     may("needs_restart", &T::needs_restart), may("rejected", &T::rejected),
+                     may("duration_ns", &T::duration));
 }
 
 constexpr auto members(Of<nvml::Reply> /*tag*/) {
   using T = nvml::Reply;
-  return all_of(may("gpu", &T::gpu), may("duration_ns", &T::duration),
-                may("gpu_count", &T::gpu_count), may("failure", &T::failure),
-                may("round", &T::round), may("xid", &T::xid));
+  return all_members(may("gpu", &T::gpu), may("duration_ns", &T::duration),
+                     may("gpu_count", &T::gpu_count), may("failure", &T::failure),
+                     may("round", &T::round), may("xid", &T::xid));
 }
 
 }  // namespace gputally::codec

@@ -1,5 +1,6 @@
 #include "core/linux/host/capabilities.hpp"
 
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -38,6 +39,18 @@ void set_capabilities(CapabilitySets sets) {
   Halves halves{half(0), half(kHalf)};
   if (!call(SYS_capset, halves)) {
     throw std::system_error(errno, std::generic_category(), "cannot change capabilities");
+  }
+}
+
+CallersRights::CallersRights() {
+  if (::getauxval(AT_SECURE) != 0) set_capabilities({.permitted = before_.permitted});
+}
+
+CallersRights::~CallersRights() {
+  try {
+    set_capabilities(before_);
+  } catch (const std::system_error&) {
+    // The thread goes on without them, and its reads say so.
   }
 }
 

@@ -25,4 +25,16 @@ CapabilitySets own_capabilities();
 /// program that it runs. Throws std::system_error.
 void set_capabilities(CapabilitySets sets);
 
+/// While this lives, the calling thread lacks the capabilities that came with the program's file.
+class CallersRights {
+ public:
+  CallersRights();
+  CallersRights(const CallersRights&) = delete;
+  CallersRights& operator=(const CallersRights&) = delete;
+  ~CallersRights();
+
+ private:
+  CapabilitySets before_ = own_capabilities();
+};
+
 }  // namespace gputally

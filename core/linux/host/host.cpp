@@ -48,8 +48,13 @@ std::uint64_t own_pid_namespace() {
   return own_namespace("/proc/self/ns/pid", kHostPidNamespace);
 }
 
-Host::Host(const std::string& root_path)
-    : is_own_root(root_path == "/"),
+std::string boot_id_of(const Directory& root) {
+  return std::string(trim(root.read_record("proc/sys/kernel/random/boot_id").or_empty()));
+}
+
+Host::Host(const std::string& path)
+    : root_path(path),
+      is_own_root(root_path == "/"),
       root(open_host_directory(root_path)),
       proc(open_host_directory((std::filesystem::path(root_path) / "proc").string())),
       self(parse_number<std::uint32_t>(proc->read_link("self").or_empty())),

@@ -13,13 +13,14 @@ namespace gputally {
 /// Where the host's files are, and what gputally may do with them. None of it changes.
 struct Host {
   /// Throws std::invalid_argument if the root has no `proc`.
-  explicit Host(const std::string& root_path);
+  explicit Host(const std::string& path);
 
   /// The mounts to which cgroup paths of that origin may be appended.
   [[nodiscard]] const CgroupMounts& cgroup_mounts(CgroupOrigin origin) const {
     return origin == CgroupOrigin::Top ? top_mounts_ : proc_mounts_;
   }
 
+  const std::string root_path;
   const bool is_own_root;
   const std::shared_ptr<const Directory> root;
   const std::shared_ptr<const Directory> proc;
@@ -40,6 +41,9 @@ struct Host {
 
 /// The host root, or a directory below it. Throws std::invalid_argument.
 std::shared_ptr<const Directory> open_host_directory(const std::string& path);
+
+/// Text that changes with each boot.
+std::string boot_id_of(const Directory& root);
 
 /// The inode of this process's PID namespace; 0 if that is the host's.
 std::uint64_t own_pid_namespace();

@@ -107,6 +107,14 @@ std::vector<CgroupLine> parse_cgroup_lines(std::string_view text) {
   return lines;
 }
 
+std::string_view find_variable(std::string_view text, std::string_view name) {
+  while (!text.empty()) {
+    std::string_view entry = take_until(text, '\0');
+    if (take_until(entry, '=') == name) return entry;
+  }
+  return {};
+}
+
 bool lists(std::string_view list, std::string_view item) {
   while (!list.empty()) {
     if (take_until(list, ',') == item) return true;

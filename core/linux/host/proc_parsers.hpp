@@ -56,6 +56,10 @@ struct CgroupLine {
 /// Parses /proc/PID/cgroup, whose lines are like `4:cpu,cpuacct:/slurm/job_7` and `0::/init.scope`.
 std::vector<CgroupLine> parse_cgroup_lines(std::string_view text);
 
+/// The value of a variable in `environ`, whose entries are like `HOME=/root` and end in a zero
+/// byte.
+std::string_view find_variable(std::string_view text, std::string_view name);
+
 /// Whether a comma-separated list has `item`.
 bool lists(std::string_view list, std::string_view item);
 

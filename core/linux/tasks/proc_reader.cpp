@@ -239,6 +239,7 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
 
   Read<TaskList> read{
       TaskList{table_.list(), host_->proc_cgroup_origin}, now, {}, std::exchange(malformed_, 0)};
+  if (host_->proc->is_procfs()) read.value->suspended_for = table_.suspended_for();
   // A protected process or two is no fault, but a policy that hides most of them is.
   if (host_->may_read_all ? hidden * 2 <= processes : hidden == 0 && !io_denied) return read;
   read.value->sees_all_holders = hidden == 0;

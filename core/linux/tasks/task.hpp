@@ -37,6 +37,7 @@ struct Task {
   Counts syscalls;
   Counts waits;
   std::optional<Nanos> last_ioctl;
+  std::optional<Nanos> exited_at;
   std::vector<GpuFile> gpu_files;
   std::vector<Listener> listeners;
   /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.
@@ -65,6 +66,8 @@ struct TaskList {
   CgroupOrigin cgroup_origin{};
   bool sees_all_holders = true;
   std::shared_ptr<const std::vector<std::string>> syscall_names;
+  /// Start times count the time for which the host was suspended, and the poll's clock does not.
+  std::optional<Nanos> suspended_for;
 };
 
 /// What a reader of tasks is to look for.

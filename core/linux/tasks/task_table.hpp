@@ -68,6 +68,7 @@ class TaskTable {
     ::clock_gettime(CLOCK_BOOTTIME, &now);
     last_pass_began_ =
         std::exchange(pass_began_, std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec));
+    suspended_for_ = *pass_began_ - monotonic_now();
     for (auto& [key, entry] : entries) {
       if (std::exchange(entry.current, false)) entry.born = false;
     }
@@ -83,6 +84,8 @@ class TaskTable {
       if (!entry.current) entry.current = entry.exited = true;
     }
   }
+
+  [[nodiscard]] Nanos suspended_for() const { return suspended_for_; }
 
   /// The processes that this pass has found.
   std::vector<Task*> current() {
@@ -111,6 +114,7 @@ class TaskTable {
   /// When this pass and the last one began, on the clock of process start times.
   std::optional<Nanos> pass_began_;
   std::optional<Nanos> last_pass_began_;
+  Nanos suspended_for_{};
 };
 
 }  // namespace gputally

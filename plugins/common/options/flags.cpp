@@ -73,6 +73,10 @@ Invocation parse_command_line(int argc, const char* const* argv) {
   CLI::App* record = app.get_subcommand("record");
   record->add_option("FILE", invocation.recording, "A file that does not exist yet.")->required();
   record->add_flag("--json", invocation.prints_json, "Also print the rows, as json does.");
+  app.get_subcommand("slurm")
+      ->add_option("HOOK", invocation.slurm_hook, "The script that this is run from.")
+      ->required()
+      ->transform(CLI::IsMember({"prolog", "epilog"}, CLI::ignore_case));
   CLI::App* doctor = app.get_subcommand("doctor");
   doctor
       ->add_option("--agent", invocation.agents,

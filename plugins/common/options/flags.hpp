@@ -25,6 +25,7 @@ inline constexpr auto kCommands = std::to_array<CommandInfo>({
     {"doctor", "[--agent telegraf|collectd|netdata] [--json]",
      "Whether each source and agent works, and the commands that mend it."},
     {"record", "FILE [--count N] [--json]", "Write raw snapshots to FILE, for --replay."},
+    {"slurm", "prolog|epilog", "Record a job's GPUs, from Slurm's Prolog and Epilog."},
     {"metrics", "", "The metric catalogue."},
 });
 
@@ -41,6 +42,7 @@ struct Invocation {
   std::optional<std::int64_t> count;
   bool signal_on_stdin = true;
   std::string recording;
+  std::string slurm_hook;
   bool prints_json = false;
   std::vector<std::string> agents;  ///< Those that the doctor is to judge.
   std::optional<double> agent_interval;

@@ -151,6 +151,8 @@ std::span<const OptionInfo> option_table() {
      threshold(&Rules::sends_per_request, 0.001, 1e6)},
     {"host-root", "DIR", "`/`", "Read `proc`, `sys`, `dev`, `etc`, `run` and `var` below DIR.",
      [](Options& o, Text text) { o.host_root = path(text); }},
+    {"job-map-dir", "DIR", "", "Take allocations from DIR, which has a file for each GPU index with one job id on each line.",
+     [](Options& o, Text text) { o.job_map_dir = path(text); }},
     {"frameworks", "FILE", "", "More clues for the `framework` label.",
      [](Options& o, Text text) { o.frameworks_path = path(text); }},
     {"release-file", "PATH", "`/run/gputally.release`", "While this file exists, below the host root, the NVIDIA driver is let go.",

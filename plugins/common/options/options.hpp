@@ -29,6 +29,7 @@ struct Options {
   bool requests = true;
   std::string host_root = "/";
   std::string release_file = "/run/gputally.release";
+  std::string job_map_dir;
   std::string frameworks_path;
   std::string frameworks;  ///< The text of that file.
   std::string replay;

@@ -11,6 +11,7 @@ std::unique_ptr<Sampler> make_sampler(const Options& options) {
   LinuxSampler::Settings settings{.root = options.host_root,
                                   .watch = options.watch_cgroups,
                                   .release_file = options.release_file,
+                                  .job_map = options.job_map_dir,
                                   .requests = options.requests,
                                   .deadline = options.deadline()};
   for (const std::string& path : options.devices) {

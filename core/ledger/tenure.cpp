@@ -1,0 +1,83 @@
+#include "core/ledger/tenure.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace gputally {
+namespace {
+
+bool is_on(const Tenant& tenant, const Grant& grant) {
+  const std::string& partition = tenant.client->partition;
+  return tenant.client->gpu == grant.gpu &&
+         (grant.partition.empty() || partition.empty() || partition == grant.partition);
+}
+
+/// Marks the holdings that are allocated or left over, and gives the former.
+std::set<const Holding*> mark_holders(const std::vector<AllocationSample>& allocations,
+                                      const std::vector<Tenant>& tenants) {
+  std::set<const Holding*> allocated;
+  for (const AllocationSample& allocation : allocations) {
+    for (const Tenant& tenant : tenants) {
+      if (tenant.owner->claim != allocation.owner->claim || tenant.owner->claim.empty()) continue;
+      const auto is_its = [&](const Grant& grant) { return is_on(tenant, grant); };
+      if (allocation.until) {
+        tenant.holding->note_leftover();
+      } else if (std::ranges::any_of(allocation.gpus, is_its)) {
+        tenant.holding->note_allocated();
+        allocated.insert(tenant.holding);
+      }
+    }
+  }
+  return allocated;
+}
+
+/// A job may work through a container daemon or ssh, so it is idle only if nobody works there who
+/// has no allocation.
+void judge_allotment(Allotment& allotment, const Owner& owner, const GpuState& gpu,
+                     const std::vector<Tenant>& tenants,
+                     const std::set<const Holding*>& allocated) {
+  bool is_open = false;
+  bool is_sure = gpu.lists_all_clients;
+  bool is_explained = gpu.is_work_explained;
+  for (const Tenant& tenant : tenants) {
+    if (!is_on(tenant, allotment.grant)) continue;
+    is_open = is_open || tenant.owner->claim == owner.claim;
+    is_sure = is_sure && tenant.owner->kind != kUnknown;
+    is_explained = is_explained && (!tenant.worked || allocated.contains(tenant.holding));
+  }
+  if (is_open || is_sure) allotment.is_open = is_open;
+  allotment.has_sign_of_use = gpu.drew_power_in_gap;
+  if (gpu.activity == Activity::Idle) {
+    allotment.verdict = Verdict::Idle;
+  } else if (gpu.activity == Activity::Active) {
+    allotment.verdict =
+        is_explained && is_sure && !is_open ? Verdict::Idle : Verdict::MayHaveWorked;
+  }
+}
+
+}  // namespace
+
+void post_allocations(const std::vector<AllocationSample>& allocations,
+                      const std::vector<Tenant>& tenants, const DeviceLedger& devices,
+                      OwnerLedger& owners, const Tick& tick) {
+  const std::set<const Holding*> allocated = mark_holders(allocations, tenants);
+  const Nanos last = tick.now - tick.elapsed - tick.gap;
+  for (const AllocationSample& allocation : allocations) {
+    owners.describe(allocation);
+    if (allocation.gpus.empty() || (allocation.until && *allocation.until <= last)) continue;
+    Usage& usage = owners.post(allocation);
+    for (const Grant& grant : allocation.gpus) {
+      Holding& holding = usage.gpus[grant.gpu];
+      const Nanos from = allocation.from.value_or(holding.present() ? last : tick.now);
+      Allotment allotment{.grant = grant,
+                          .span = {std::clamp(from, last, tick.now),
+                                   std::min(allocation.until.value_or(tick.now), tick.now)},
+                          .is_current = !allocation.until || *allocation.until > tick.now};
+      judge_allotment(allotment, *allocation.owner, devices.state_of(grant.gpu, grant.partition),
+                      tenants, allocated);
+      holding.allot(std::move(allotment));
+    }
+  }
+}
+
+}  // namespace gputally

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/support/clock.hpp"
+
+namespace gputally {
+
+/// The moment of one snapshot, and what all of its rows are judged by.
+struct Tick {
+  Nanos now{};
+  Nanos elapsed{};  ///< The time since the last snapshot.
+  double active_percent = 1;
+  Nanos gap{};  ///< In the first snapshot after a restart, the time since the checkpoint.
+  std::int64_t unix_ms = 0;
+  bool knows_allocations = false;  ///< A scheduler has said all that it has given out.
+};
+
+}  // namespace gputally

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/linux/allocations/query.hpp"
+
+namespace gputally {
+
+/// Reads a folder in dcgm-exporter's format. It has a file for each GPU's index, or `0.3` for a MIG
+/// instance, with one job id on each line.
+void read_job_map(const std::string& folder, const AllocationQuery& query,
+                  AllocationRecords& found);
+
+}  // namespace gputally
