@@ -33,6 +33,11 @@ gputally_library(gputally_recording core/recording
   SOURCES format.cpp player.cpp recorder.cpp
   USES gputally_codec gputally_engine)
 
+gputally_library(gputally_store core/store
+  SOURCES checkpoint_format.cpp receipt_format.cpp state_folder_${system}.cpp state_reader.cpp
+          state_writer.cpp summary.cpp
+  USES gputally_codec)
+
 gputally_library(gputally_identity core/identity
   SOURCES cgroup_path.cpp frameworks.cpp owner.cpp runtime_file_parsers.cpp
   USES gputally_codec)

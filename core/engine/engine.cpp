@@ -69,6 +69,13 @@ class Engine::Loop {
     return ledger_.report();
   }
 
+  void restore(const Checkpoint& checkpoint) { ledger_.restore(checkpoint); }
+
+  std::pair<Checkpoint, std::vector<OwnerAccount>> take_state() {
+    const std::lock_guard lock(mutex_);
+    return {ledger_.save(), ledger_.take_receipts()};
+  }
+
   LogLines take_lines() { return sources_.take_lines(); }
 
   void stop() {
@@ -103,10 +110,13 @@ class Engine::Loop {
 };
 
 Engine::Engine(std::unique_ptr<Sampler> sampler, const Rules& rules, Log log, Timing timing,
-               InputSink input_sink)
+               InputSink input_sink, Persistence persistence)
     : loop_(std::make_shared<Loop>(std::move(sampler), rules, timing, input_sink != nullptr)),
       log_(std::move(log)),
-      input_sink_(std::move(input_sink)) {}
+      input_sink_(std::move(input_sink)),
+      save_(std::move(persistence.save)) {
+  if (persistence.start) loop_->restore(*persistence.start);
+}
 
 Engine::~Engine() {
   loop_->stop();
@@ -117,6 +127,7 @@ Report Engine::poll() {
   if (worker_.wait(Nanos{})) worker_.start([loop = loop_] { loop->run(); });
   ReportInput input;
   Report report = loop_->report(input);
+  if (save_ && !input.stall) std::apply(save_, loop_->take_state());
   if (input_sink_) input_sink_(std::move(input));
   for (const auto& [severity, line] : loop_->take_lines()) {
     log_(severity, truncate_utf8(line, kLongestLogLine));

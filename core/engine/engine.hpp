@@ -5,6 +5,7 @@
 
 #include "core/engine/source_states.hpp"
 #include "core/ledger/rules.hpp"
+#include "core/model/account.hpp"
 #include "core/model/report.hpp"
 #include "core/model/sampler.hpp"
 #include "core/support/worker.hpp"
@@ -16,6 +17,13 @@ using Log = std::function<void(Severity, std::string_view)>;
 
 /// Takes what each report was made from. It is called only from within Engine::poll.
 using InputSink = std::function<void(ReportInput)>;
+
+/// How a ledger outlives its program.
+struct Persistence {
+  std::optional<Checkpoint> start;
+  /// Takes a checkpoint and the new receipts after each report, from within Engine::poll.
+  std::function<void(Checkpoint, std::vector<OwnerAccount>)> save;
+};
 
 /// Runs a sampler on a thread of its own, and gives reports.
 ///
@@ -31,7 +39,7 @@ class Engine {
   };
 
   Engine(std::unique_ptr<Sampler> sampler, const Rules& rules, Log log, Timing timing,
-         InputSink input_sink = {});
+         InputSink input_sink = {}, Persistence persistence = {});
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -44,6 +52,7 @@ class Engine {
   std::shared_ptr<Loop> loop_;
   Log log_;
   InputSink input_sink_;
+  decltype(Persistence::save) save_;
   Worker worker_;
 };
 

@@ -18,6 +18,10 @@ namespace catalogue {
 inline constexpr std::array<std::string_view, 3> kWorkloads{"gpu-onset", "gpu-held", "no-gpu"};
 inline constexpr std::array<std::string_view, 3> kActivities{"active", "idle", "unknown"};
 inline constexpr std::array<std::string_view, 3> kTenures{"open", "unopened", "leftover"};
+/// The words of `limited_by`, in the order in which they are tried.
+inline constexpr auto kLimits = std::to_array<std::string_view>(
+    {"none", "spinning", "stopped", "cpu_quota", "cpu_contention", "memory", "storage",
+     "no_requests", "one_thread", "workers", "waiting", "unknown"});
 inline constexpr std::array<std::string_view, 5> kStatuses{"ok", "absent", "denied", "stalled",
                                                            "failed"};
 

@@ -5,6 +5,7 @@
 #include "plugins/cli/doctor.hpp"
 #include "plugins/cli/json_lines.hpp"
 #include "plugins/cli/metrics_page.hpp"
+#include "plugins/cli/report.hpp"
 #include "plugins/cli/slurm.hpp"
 #include "plugins/cli/table.hpp"
 #include "plugins/common/options/flags.hpp"
@@ -45,16 +46,24 @@ class Command {
 
   int run() {
     const std::string& command = invocation_.command;
-    if (!options_.replay.empty() && (command == "doctor" || command == "record")) {
+    if (!options_.replay.empty() &&
+        (command == "doctor" || command == "record" || command == "report")) {
       throw std::invalid_argument("replay: " + command + " is for this host, not for a recording");
     }
     if (command == "slurm") run_slurm_hook(options_.host_root, invocation_.slurm_hook == "epilog");
     if (command == "doctor") return doctor();
     if (command == "telegraf") serve_execd(options_, invocation_.signal_on_stdin, output_);
-    if (command == "json") print_reports(Collector(options_, log_line), to_json_lines);
+    if (command == "report") {
+      print_report(invocation_, options_, screen(),
+                   [&](std::string_view text) { return print(text); });
+    }
+    if (command == "json") {
+      const StateUse state = options_.state_dir.empty() ? StateUse::None : StateUse::Write;
+      print_reports(Collector(options_, log_line, state), to_json_lines);
+    }
     if (command == "record") record();
     if (command == "top") {
-      print_reports(Collector(options_, log_nothing),
+      print_reports(Collector(options_, log_nothing, StateUse::Read),
                     [&](const Report& report) { return screenful(report); });
     }
     if (command.empty()) table();
@@ -98,7 +107,7 @@ class Command {
 
   /// Of one interval, or of a recording's end.
   void table() const {
-    Collector collector(options_, options_.replay.empty() ? log_nothing : log_line);
+    Collector collector(options_, options_.replay.empty() ? log_nothing : log_line, StateUse::Read);
     if (options_.replay.empty()) std::this_thread::sleep_until(collector.next_turn());
     Report last = collector.poll().value();
     if (!options_.replay.empty()) {
@@ -111,13 +120,15 @@ class Command {
     Recorder recorder(invocation_.recording);
     if (!invocation_.count) print_diagnostic("", "recording until you press Ctrl-C");
     print_reports(
-        Collector(options_, log_line, [&](ReportInput input) { recorder.add(std::move(input)); }),
+        Collector(options_, log_line, StateUse::None,
+                  [&](ReportInput input) { recorder.add(std::move(input)); }),
         [&](const Report& report) { return invocation_.prints_json ? to_json_lines(report) : ""; });
   }
 
   [[nodiscard]] int doctor() const {
     const Diagnosis diagnosis =
-        diagnose(Collector(options_, log_nothing).poll().value(), options_, invocation_.agents);
+        diagnose(Collector(options_, log_nothing, StateUse::None).poll().value(), options_,
+                 invocation_.agents);
     std::ignore =
         print(invocation_.prints_json ? to_json(diagnosis) : to_text(diagnosis, screen()));
     return diagnosis.healthy() ? 0 : 1;

@@ -25,6 +25,35 @@ void add_options(CLI::App& app, Invocation& invocation) {
   std::ranges::for_each(option_table(), add);
 }
 
+/// Parses a time such as `90m` or `7d`.
+double parse_age(const std::string& text) {
+  constexpr double kLongest = 1e10;
+  const std::map<std::string, double> units{
+      {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto number = parse_number<double>(text.substr(0, digits));
+  const auto unit = units.find(std::string(trim(std::string_view(text).substr(digits))));
+  if (!number || unit == units.end()) {
+    throw CLI::ValidationError("expected a number and one of s, m, h, d and w, as in 7d");
+  }
+  return std::min(*number * unit->second, kLongest);
+}
+
+void add_report_options(CLI::App& command, Invocation& invocation) {
+  auto& report = invocation.report;
+  command.add_option("OWNER", report.owner, "Only this owner, as in slurm/42.");
+  command
+      .add_option("--since",
+                  "Only the time since then, as in 12h or 7d. Default: all that is kept.")
+      ->type_name("AGE")
+      ->each([&report](const std::string& text) { report.since_seconds = parse_age(text); });
+  command.add_option("--by", report.by, "What each line sums.")
+      ->transform(
+          CLI::IsMember({"owner", "user", "namespace", "account", "gpu"}, CLI::ignore_case));
+  command.add_option("--format", report.format, "json has one object on each line.")
+      ->transform(CLI::IsMember({"table", "json", "csv"}, CLI::ignore_case));
+}
+
 void parse(CLI::App& app, int argc, const char* const* argv, Invocation& invocation) {
   try {
     app.parse(argc, argv);
@@ -73,6 +102,7 @@ Invocation parse_command_line(int argc, const char* const* argv) {
   CLI::App* record = app.get_subcommand("record");
   record->add_option("FILE", invocation.recording, "A file that does not exist yet.")->required();
   record->add_flag("--json", invocation.prints_json, "Also print the rows, as json does.");
+  add_report_options(*app.get_subcommand("report"), invocation);
   app.get_subcommand("slurm")
       ->add_option("HOOK", invocation.slurm_hook, "The script that this is run from.")
       ->required()

@@ -20,6 +20,9 @@ inline constexpr std::string_view kPurpose =
 
 inline constexpr auto kCommands = std::to_array<CommandInfo>({
     {"top", "[--count N]", "The table, redrawn each interval."},
+    {"report",
+     "[OWNER] [--since 7d] [--by owner|user|namespace|account|gpu] [--format table|json|csv]",
+     "The GPU time of ended and running owners, the most wasteful first."},
     {"json", "[--count N]", "One JSON object for each row and line."},
     {"telegraf", "[--signal stdin|none]", "Line protocol, for Telegraf's execd input."},
     {"doctor", "[--agent telegraf|collectd|netdata] [--json]",
@@ -43,6 +46,12 @@ struct Invocation {
   bool signal_on_stdin = true;
   std::string recording;
   std::string slurm_hook;
+  struct {
+    std::string owner;
+    std::optional<double> since_seconds;
+    std::string by = "owner";
+    std::string format = "table";
+  } report;
   bool prints_json = false;
   std::vector<std::string> agents;  ///< Those that the doctor is to judge.
   std::optional<double> agent_interval;

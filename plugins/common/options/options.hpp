@@ -30,6 +30,8 @@ struct Options {
   std::string host_root = "/";
   std::string release_file = "/run/gputally.release";
   std::string job_map_dir;
+  std::string state_dir;
+  int keep_days = 90;
   std::string frameworks_path;
   std::string frameworks;  ///< The text of that file.
   std::string replay;

@@ -6,6 +6,6 @@ else()
   set(system gputally_bpf gputally_linux)
 endif()
 gputally_library(gputally_runtime plugins/common/runtime
-  SOURCES collector.cpp input.cpp program.cpp ${platform_files}
-  USES gputally_options gputally_recording)
+  SOURCES collector.cpp input.cpp persistence.cpp program.cpp ${platform_files}
+  USES gputally_options gputally_recording gputally_store)
 target_link_libraries(gputally_runtime PRIVATE ${system})

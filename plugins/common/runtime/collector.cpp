@@ -30,12 +30,14 @@ void wait_for_start(Engine& engine) {
 
 }  // namespace
 
-Collector::Collector(const Options& options, Log log, InputSink input_sink)
+Collector::Collector(const Options& options, Log log, StateUse state, InputSink input_sink)
     : interval_(std::chrono::duration_cast<Clock::duration>(
           std::chrono::duration<double>(options.interval_or_default()))) {
   if (options.replay.empty()) {
+    Persistence persistence = open_state(options, state, log);
+    has_resumed_ = persistence.start.has_value();
     engine_.emplace(make_sampler(options), options.rules, std::move(log), Engine::Timing{},
-                    std::move(input_sink));
+                    std::move(input_sink), std::move(persistence));
     const Report first = engine_->poll();
     if (options.frontend == Frontend::CommandLine && is_starting(first)) wait_for_start(*engine_);
   } else {

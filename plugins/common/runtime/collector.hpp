@@ -4,7 +4,7 @@
 
 #include "core/engine/engine.hpp"
 #include "core/recording/player.hpp"
-#include "plugins/common/options/options.hpp"
+#include "plugins/common/runtime/persistence.hpp"
 
 namespace gputally {
 
@@ -15,7 +15,11 @@ class Collector {
   using Clock = std::chrono::steady_clock;
 
   /// Throws std::invalid_argument if an option does not fit the host.
-  Collector(const Options& options, Log log, InputSink input_sink = {});
+  Collector(const Options& options, Log log, StateUse state = StateUse::Write,
+            InputSink input_sink = {});
+
+  /// Whether idle times and totals go on from a checkpoint.
+  [[nodiscard]] bool has_resumed() const { return has_resumed_; }
 
   /// A report now, or as soon as there has been time enough for rates to mean something. Absent
   /// once a recording has ended.
@@ -32,6 +36,7 @@ class Collector {
   Clock::duration interval_;
   Clock::time_point last_poll_;
   Clock::time_point turn_;
+  bool has_resumed_ = false;
 };
 
 }  // namespace gputally

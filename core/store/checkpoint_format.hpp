@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/model/account.hpp"
+
+namespace gputally::store {
+
+inline constexpr const char* kCheckpointName = "checkpoint.json";
+constexpr std::size_t kLargestCheckpoint = std::size_t{16} << 20U;
+
+struct CheckpointFile {
+  int version = 1;
+  std::string boot_id;
+  std::int64_t unix_ms = 0;
+  Checkpoint ledger;
+};
+
+std::string to_text(const CheckpointFile& file);
+/// Throws std::invalid_argument, saying whether the text is torn, foreign or newer.
+CheckpointFile parse_checkpoint(std::string_view text);
+
+}  // namespace gputally::store

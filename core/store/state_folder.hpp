@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/support/file.hpp"
+
+// The writers' subfolders of the state folder, and who is believed. CMake picks the file that
+// defines these. They throw std::system_error.
+
+namespace gputally::store {
+
+/// A subfolder that only its owner can write.
+struct Folder {
+  std::string name;            ///< Its path, for messages.
+  std::filesystem::path path;  ///< This leads to it, even if it is moved or replaced.
+  std::vector<std::shared_ptr<void>> handles;
+};
+
+/// The state folder that serves unless another is named. It is empty if that does not exist.
+std::string default_state_dir();
+
+/// Finds or makes a subfolder of this user's for `agent`, which no running program has claimed.
+Folder claim_folder(const std::string& state_dir, const std::string& agent);
+
+/// The subfolders of root, of the agents' users and of this user, in the order of their names.
+std::vector<Folder> believed_folders(const std::string& state_dir);
+
+enum class Access : std::uint8_t { Read, Replace, Append };
+
+/// Opens a regular file, and follows no link. It gives null for a file to read that is not there.
+File open_in(const Folder& folder, const std::string& name, Access access);
+
+/// Text that changes with each boot. It may be empty.
+std::string boot_id();
+
+}  // namespace gputally::store

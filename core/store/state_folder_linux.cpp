@@ -1,0 +1,120 @@
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "core/store/state_folder.hpp"
+#include "core/support/directory.hpp"
+
+namespace gputally::store {
+namespace {
+
+constexpr mode_t kFolderMode = 0755;
+constexpr mode_t kFileMode = 0644;
+constexpr std::size_t kMostFolders = 64;
+
+[[noreturn]] void fail(const std::string& path, int code = errno) {
+  throw std::system_error(code, std::generic_category(), path);
+}
+
+std::vector<std::string> names_in(const std::string& state_dir) {
+  const auto directory = Directory::open(state_dir);
+  auto names = directory ? directory->list(".") : directory.error();
+  if (!names) fail(state_dir, names.error().code);
+  std::ranges::sort(*names);
+  return std::move(*names);
+}
+
+/// It is absent unless one of `owners` alone can write it.
+std::optional<Folder> open_folder(const std::string& path, const std::set<uid_t>& owners) {
+  const auto fd = std::make_shared<Descriptor>(
+      ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  struct stat status {};
+  if (!*fd || ::fstat(fd->get(), &status) != 0 || !owners.contains(status.st_uid) ||
+      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return std::nullopt;
+  }
+  return Folder{path, "/proc/self/fd/" + std::to_string(fd->get()), {fd}};
+}
+
+/// Says whether the folder was free. Nobody else can open its lock file, and so hold the lock.
+bool lock(Folder& folder) {
+  const auto fd = std::make_shared<Descriptor>(::open((folder.path / "lock").c_str(),
+                                                      O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                                                      S_IRUSR | S_IWUSR));
+  if (!*fd) fail(folder.name);
+  folder.handles.push_back(fd);
+  return ::flock(fd->get(), LOCK_EX | LOCK_NB) == 0;
+}
+
+}  // namespace
+
+std::string default_state_dir() {
+  constexpr const char* kPath = "/var/lib/gputally";
+  return ::access(kPath, F_OK) == 0 ? kPath : "";
+}
+
+Folder claim_folder(const std::string& state_dir, const std::string& agent) {
+  const uid_t user = ::geteuid();
+  const std::string prefix = agent + '-' + std::to_string(user) + '-';
+  for (const std::string& name : names_in(state_dir)) {
+    if (!name.starts_with(prefix)) continue;
+    auto folder = open_folder(state_dir + ('/' + name), {user});
+    if (folder && lock(*folder)) return std::move(*folder);
+  }
+  // The name ends at random, so that no other user can take it first.
+  std::string path = state_dir + '/' + prefix + "XXXXXX";
+  if (::mkdtemp(path.data()) == nullptr) fail(state_dir);
+  auto folder = open_folder(path, {user});
+  if (!folder || !lock(*folder) || ::chmod(folder->path.c_str(), kFolderMode) != 0)
+    fail(path, EBUSY);
+  return std::move(*folder);
+}
+
+std::vector<Folder> believed_folders(const std::string& state_dir) {
+  std::set<uid_t> believed{0, ::geteuid()};
+  for (const char* agent : {"telegraf", "netdata", "collectd"}) {
+    passwd entry{};
+    passwd* found = nullptr;
+    std::array<char, 16384> buffer{};
+    ::getpwnam_r(agent, &entry, buffer.data(), buffer.size(), &found);
+    if (found != nullptr) believed.insert(found->pw_uid);
+  }
+  std::vector<Folder> folders;
+  for (const std::string& name : names_in(state_dir)) {
+    auto folder = open_folder(state_dir + ('/' + name), believed);
+    if (folder && folders.size() < kMostFolders) folders.push_back(std::move(*folder));
+  }
+  return folders;
+}
+
+File open_in(const Folder& folder, const std::string& name, Access access) {
+  const int writing = O_WRONLY | O_CREAT | (access == Access::Append ? O_APPEND : O_TRUNC);
+  const int fd =
+      ::open((folder.path / name).c_str(),
+             (access == Access::Read ? O_RDONLY : writing) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+             kFileMode);
+  if (fd < 0 && errno == ENOENT && access == Access::Read) return nullptr;
+  if (fd < 0) fail(folder.name + '/' + name);
+  File file(::fdopen(fd, access == Access::Read ? "r" : "w"));
+  struct stat status {};
+  if (!file) ::close(fd);
+  if (!file || ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+    fail(folder.name + '/' + name, EINVAL);
+  }
+  // An agent's umask must not hide the account from those who may enter the state folder.
+  if (access != Access::Read && (status.st_mode & ACCESSPERMS) != kFileMode)
+    ::fchmod(fd, kFileMode);
+  return file;
+}
+
+std::string boot_id() {
+  const auto random = Directory::open("/proc/sys/kernel/random");
+  return std::string(trim(random ? random->read_record("boot_id").or_empty() : ""));
+}
+
+}  // namespace gputally::store

@@ -1,0 +1,101 @@
+#include "core/store/state_writer.hpp"
+
+#include "core/store/receipt_format.hpp"
+
+namespace gputally::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMostUnwritten = std::size_t{4} << 20U;
+constexpr const char* kPartialName = "checkpoint.partial";
+
+void write_all(const Folder& folder, const std::string& name, Access access,
+               std::string_view text) {
+  const File file = open_in(folder, name, access);
+  std::ignore = std::setvbuf(file.get(), nullptr, _IONBF, 0);
+  if (std::fwrite(text.data(), 1, text.size(), file.get()) != text.size()) {
+    throw std::system_error(errno, std::generic_category(), folder.name + '/' + name);
+  }
+}
+
+}  // namespace
+
+void StateWriter::set_aside(const std::string& name) const {
+  fs::rename(folder_.path / name,
+             folder_.path / (name + ".unusable-" + std::to_string(unix_now().count())));
+}
+
+std::optional<Checkpoint> StateWriter::resume(const Complaint& complain) {
+  std::optional<CheckpointFile> file;
+  try {
+    file = read_checkpoint(folder_);
+  } catch (const std::exception& error) {
+    set_aside(kCheckpointName);
+    complain(folder_.name + '/' + kCheckpointName +
+             " is moved aside, and totals start anew: " + error.what());
+  }
+  if (!file) return std::nullopt;
+  std::vector<OwnerAccount>& running = file->ledger.owners;
+  if (!running.empty()) {
+    read_receipts(
+        folder_, file->unix_ms, running, [](const OwnerAccount&) {}, [](const std::string&) {});
+  }
+  if (is_of_this_boot(*file)) return std::move(file->ledger);
+  for (const OwnerAccount& account : running) unwritten_ += to_line(account);
+  return std::nullopt;
+}
+
+void StateWriter::begin_day(const std::string& name, std::int64_t unix_ms) {
+  const auto kept = std::chrono::milliseconds(std::chrono::days(keep_days_));
+  for (const std::string& old : receipt_files(folder_)) {
+    if (old < receipts_name(unix_ms - kept.count())) fs::remove(folder_.path / old);
+  }
+  std::string header(kReceiptsHeader.size(), '\0');
+  if (const File file = open_in(folder_, name, Access::Read)) {
+    header.resize(std::fread(header.data(), 1, header.size(), file.get()));
+  } else {
+    header.clear();
+  }
+  if (!header.empty() && header != kReceiptsHeader) set_aside(name);
+  todays_file_ = name;
+}
+
+void StateWriter::append_receipts(const std::string& name) {
+  const fs::path path = folder_.path / name;
+  const std::uintmax_t size = fs::exists(path) ? fs::file_size(path) : 0;
+  if (size + unwritten_.size() > kLargestReceipts) {
+    throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + name);
+  }
+  // A line that a kill has torn must not swallow the next.
+  std::string start = std::string(kReceiptsHeader) + '\n';
+  if (const File file = size > 0 ? open_in(folder_, name, Access::Read) : nullptr) {
+    start = std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) == '\n' ? "" : "\n";
+  }
+  try {
+    write_all(folder_, name, Access::Append, start + unwritten_);
+  } catch (const std::system_error&) {
+    std::error_code ignored;
+    fs::resize_file(path, size, ignored);
+    throw;
+  }
+  unwritten_.clear();
+}
+
+void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts,
+                       std::int64_t unix_ms) {
+  for (const OwnerAccount& receipt : receipts) {
+    if (unwritten_.size() < kMostUnwritten) unwritten_ += to_line(receipt);
+  }
+  const std::string name = receipts_name(unix_ms);
+  if (name != todays_file_) begin_day(name, unix_ms);
+  if (!unwritten_.empty()) append_receipts(name);
+  const std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint)});
+  if (text.size() > kLargestCheckpoint) {
+    throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + kCheckpointName);
+  }
+  write_all(folder_, kPartialName, Access::Replace, text);
+  fs::rename(folder_.path / kPartialName, folder_.path / kCheckpointName);
+}
+
+}  // namespace gputally::store

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/store/state_reader.hpp"
+
+namespace gputally::store {
+
+/// Keeps one agent's checkpoint and receipts. Receipts are written first, and an owner that has one
+/// is dropped from an older checkpoint, so a kill at any moment neither loses nor doubles it.
+class StateWriter {
+ public:
+  /// Claims a folder. Throws std::system_error.
+  StateWriter(const std::string& state_dir, const std::string& agent, int keep_days)
+      : folder_(claim_folder(state_dir, agent)), keep_days_(keep_days) {}
+
+  /// The checkpoint to carry on from. The owners in one of an earlier boot get their receipts. A
+  /// file that cannot be used is moved aside.
+  std::optional<Checkpoint> resume(const Complaint& complain);
+
+  /// Throws std::system_error, and then keeps the receipts for the next call.
+  void save(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts, std::int64_t unix_ms);
+
+ private:
+  void set_aside(const std::string& name) const;
+  void begin_day(const std::string& name, std::int64_t unix_ms);
+  void append_receipts(const std::string& name);
+
+  Folder folder_;
+  int keep_days_;
+  std::string boot_id_ = boot_id();
+  std::string todays_file_;
+  std::string unwritten_;  ///< Lines of receipts.
+};
+
+}  // namespace gputally::store

@@ -1,0 +1,164 @@
+#include "core/store/summary.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace gputally::store {
+namespace {
+
+std::size_t place_of(Metric id) {
+  return static_cast<std::size_t>(std::ranges::find(kReceiptMetrics, id) - kReceiptMetrics.begin());
+}
+
+/// The times for which each owner has been counted from earlier folders.
+class Coverage {
+ public:
+  /// The share of an account's time that lies after `since` and that no earlier folder has.
+  [[nodiscard]] double new_share(const OwnerAccount& account, std::int64_t since) const {
+    const std::int64_t until = std::max(account.until_unix_ms, account.from_unix_ms + 1);
+    std::int64_t reached = std::max(account.from_unix_ms, since);
+    std::int64_t fresh = 0;
+    const std::uint64_t owner = stable_hash(account.owner.key());
+    const auto is_before = [&](const Span& span) {
+      return std::pair(span.owner, span.until) <= std::pair(owner, reached);
+    };
+    for (auto span = std::ranges::partition_point(earlier_, is_before);
+         span != earlier_.end() && span->owner == owner && span->from < until; ++span) {
+      fresh += std::max<std::int64_t>(span->from - reached, 0);
+      reached = span->until;
+    }
+    fresh += std::max<std::int64_t>(until - reached, 0);
+    return static_cast<double>(fresh) / static_cast<double>(until - account.from_unix_ms);
+  }
+
+  void note(const OwnerAccount& account) {
+    current_.push_back({stable_hash(account.owner.key()), account.from_unix_ms,
+                        std::max(account.until_unix_ms, account.from_unix_ms + 1)});
+  }
+
+  /// Joins the folder's spans with the earlier ones, in order and without overlaps.
+  void end_folder() {
+    current_.insert(current_.end(), earlier_.begin(), earlier_.end());
+    std::ranges::sort(current_, {},
+                      [](const Span& span) { return std::pair(span.owner, span.from); });
+    earlier_.clear();
+    for (const Span& span : current_) {
+      Span* last = earlier_.empty() ? nullptr : &earlier_.back();
+      if (last != nullptr && last->owner == span.owner && last->until >= span.from) {
+        last->until = std::max(last->until, span.until);
+      } else {
+        earlier_.push_back(span);
+      }
+    }
+    current_.clear();
+  }
+
+ private:
+  struct Span {
+    std::uint64_t owner;
+    std::int64_t from;
+    std::int64_t until;
+  };
+  std::vector<Span> earlier_;
+  std::vector<Span> current_;
+};
+
+class Sums {
+ public:
+  explicit Sums(Grouping by) : by_(by) {}
+
+  void add(const OwnerAccount& account, double share) {
+    const Owner& owner = account.owner;
+    const std::array keys{&account.label, &owner.user, &owner.pod_namespace, &owner.account};
+    SummaryLine* line = nullptr;
+    for (const auto& [gpu, holding] : account.gpus) {
+      if (line == nullptr || by_ == Grouping::Gpu) {
+        line = &line_for(by_ == Grouping::Gpu ? gpu : *keys.at(static_cast<std::size_t>(by_)));
+        for (const auto& [cause, time] : account.limited) {
+          line->add_limited(cause, to_seconds(time) * share);
+        }
+      }
+      for (const auto& [id, steps] : holding.totals) {
+        const double value = static_cast<double>(steps) / static_cast<double>(info(id).steps);
+        line->add(id, info(id).cumulative() ? value * share : value);
+      }
+    }
+  }
+
+  std::deque<SummaryLine> take() {
+    by_key_.clear();
+    return std::move(lines_);
+  }
+
+ private:
+  SummaryLine& line_for(const std::string& key) {
+    if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
+    SummaryLine& line = lines_.emplace_back(key);
+    by_key_[line.key()] = &line;
+    return line;
+  }
+
+  Grouping by_;
+  std::deque<SummaryLine> lines_;
+  std::unordered_map<std::string_view, SummaryLine*> by_key_;
+};
+
+}  // namespace
+
+std::optional<double> SummaryLine::total(Metric id) const {
+  const double value = totals_.at(place_of(id));
+  return value >= 0 ? std::optional(value) : std::nullopt;
+}
+
+void SummaryLine::add(Metric id, double value) {
+  if (place_of(id) == totals_.size()) return;
+  double& total = totals_.at(place_of(id));
+  total = info(id).cumulative() ? std::max(total, 0.0) + value : std::max(total, value);
+}
+
+void SummaryLine::add_limited(std::string_view cause, double seconds) {
+  const auto place = std::ranges::find(catalogue::kLimits, cause) - catalogue::kLimits.begin();
+  if (place == std::ssize(limited_)) return;
+  limited_.at(static_cast<std::size_t>(place)) += static_cast<float>(seconds);
+}
+
+std::string_view SummaryLine::limited_by() const {
+  const auto* const longest = std::ranges::max_element(limited_);
+  return *longest > 0 ? catalogue::kLimits.at(static_cast<std::size_t>(longest - limited_.begin()))
+                      : "";
+}
+
+std::deque<SummaryLine> summarize(const std::string& state_dir, const SummaryQuery& query,
+                                  const Complaint& complain) {
+  const std::vector<Folder> folders = believed_folders(state_dir);
+  Sums sums(query.by);
+  Coverage coverage;
+  for (const Folder& folder : folders) {
+    const AccountSink count = [&](const OwnerAccount& account) {
+      if (!query.owner.empty() && account.label != query.owner) return;
+      const double share = coverage.new_share(account, query.since_unix_ms);
+      if (share > 0) sums.add(account, share);
+      if (&folder != &folders.back()) coverage.note(account);
+    };
+    // The checkpoint is read first, so that an owner that ends meanwhile is found in the receipts.
+    std::vector<OwnerAccount> running;
+    try {
+      if (auto file = read_checkpoint(folder)) running = std::move(file->ledger.owners);
+    } catch (const std::exception& error) {
+      complain(folder.name + '/' + kCheckpointName + ": passed over: " + error.what());
+    }
+    read_receipts(folder, query.since_unix_ms, running, count, complain);
+    std::ranges::for_each(running, count);
+    coverage.end_folder();
+  }
+  std::deque<SummaryLine> lines = sums.take();
+  std::ranges::sort(lines, [](const SummaryLine& one, const SummaryLine& other) {
+    constexpr Metric kWasted = metric("wasted_seconds_total");
+    const auto mine = one.total(kWasted);
+    const auto theirs = other.total(kWasted);
+    return mine != theirs ? mine > theirs : one.key() < other.key();
+  });
+  return lines;
+}
+
+}  // namespace gputally::store
