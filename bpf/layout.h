@@ -122,6 +122,9 @@ struct gt_thread_record {
   // CPU, voluntary and involuntary switches, run-queue wait, bytes read and written.
   __u64 totals[6];
   __u64 released[3];
+  __u64 major_faults;
+  __u8 is_stopped;
+  __u8 waits_for_storage;
   __u8 known;  // A bit for each of `totals`.
   __u8 leads;
 };

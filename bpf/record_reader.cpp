@@ -34,6 +34,7 @@ TracedTask& RecordReader::process_of(const gt_header& header) {
   if (std::exchange(last_->reported, now_) != now_) {
     last_->gpu_files.clear();
     last_->listeners.clear();
+    last_->thread_signs = {};
   }
   return *last_;
 }
@@ -60,8 +61,12 @@ void RecordReader::read_thread(const gt_thread_record& record) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (((record.known >> i) & 1U) != 0) values.at(i) = as_signed(record.totals[i]);
   }
-  process.threads.update(thread, values);
+  ThreadSigns& signs = process.thread_signs;
+  signs.busiest = std::max(signs.busiest, process.threads.update(thread, values));
   if (record.header.type == GT_THREAD_LISTED) {
+    signs.is_stopped = signs.is_stopped || record.is_stopped != 0;
+    signs.waits_for_storage = signs.waits_for_storage || record.waits_for_storage != 0;
+    signs.major_faults += as_signed(record.major_faults);
     process.passed = now_;
     process.threads.list(thread,
                          {as_signed(record.released[0]), as_signed(record.released[1]),

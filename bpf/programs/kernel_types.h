@@ -182,6 +182,7 @@ struct task_struct {
   struct pid* thread_pid;
   unsigned long nvcsw;
   unsigned long nivcsw;
+  unsigned long maj_flt;
   __u64 start_boottime;
   const struct cred* real_cred;
   char comm[16];

@@ -11,6 +11,15 @@ static __always_inline __u64 start_of(struct task_struct* task) {
   return ((struct task_struct___before_5_5*)task)->real_start_time;
 }
 
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_OR_TRACED 0xC
+#define TASK_NOLOAD 0x400
+
+static __always_inline __u64 state_of(struct task_struct* task) {
+  if (bpf_core_field_exists(task->__state)) return task->__state;
+  return ((struct task_struct___before_5_14*)task)->state;
+}
+
 // A number that changes with each exec. RHEL 8 has moved the count of execs out of task_struct, so
 // there the stack's random address serves, as it does when /proc is read.
 static __always_inline __u64 image_of(struct task_struct* task) {
@@ -54,6 +63,11 @@ static __noinline void send_thread(struct seq_file* seq, struct task_struct* tas
     record.known |= 0x30;
   }
   if (type == GT_THREAD_LISTED) {
+    const __u64 state = state_of(task);
+    record.is_stopped = (state & TASK_STOPPED_OR_TRACED) != 0;
+    record.waits_for_storage =
+        (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+    record.major_faults = task->maj_flt;
     record.released[0] = task->signal->sum_sched_runtime;
     record.released[1] = task->signal->nvcsw;
     record.released[2] = task->signal->nivcsw;

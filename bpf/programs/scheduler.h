@@ -15,8 +15,7 @@ static __always_inline __u64 bucket_of(__u64 wait) {
 }
 
 static __always_inline bool is_runnable(struct task_struct* task) {
-  if (bpf_core_field_exists(task->__state)) return task->__state == 0;
-  return ((struct task_struct___before_5_14*)task)->state == 0;
+  return state_of(task) == 0;
 }
 
 static __always_inline int note_wakeup(struct task_struct* task) {

@@ -28,7 +28,15 @@ constexpr auto members(Of<Identity> /*tag*/) {
   return all_members(may("comm", &T::comm), may("user", &T::user), may("exe", &T::exe),
                      may("cwd", &T::cwd), may("cgroup", &T::cgroup),
                      may("framework", &T::framework), may("framework_rank", &T::framework_rank),
-                     must("owner", &T::owner), may("is_supervisor", &T::is_supervisor));
+                     must("owner", &T::owner), may("is_supervisor", &T::is_supervisor),
+                     may("has_peers", &T::has_peers));
+}
+
+constexpr auto members(Of<ThreadSigns> /*tag*/) {
+  using T = ThreadSigns;
+  return all_members(may("is_stopped", &T::is_stopped),
+                     may("waits_for_storage", &T::waits_for_storage),
+                     may("busiest_ns", &T::busiest), may("major_faults", &T::major_faults));
 }
 
 constexpr auto members(Of<ProcessSample> /*tag*/) {
@@ -38,7 +46,8 @@ constexpr auto members(Of<ProcessSample> /*tag*/) {
                      may("files_hidden", &T::files_hidden), may("last_ioctl_ns", &T::last_ioctl),
                      may("readings", &T::readings), may("syscalls", &T::syscalls),
                      may("waits", &T::waits), may("is_only_kin", &T::is_only_kin),
-                     may("started_at_ns", &T::started_at), may("exited_at_ns", &T::exited_at));
+                     may("started_at_ns", &T::started_at), may("exited_at_ns", &T::exited_at),
+                     may("threads", &T::threads));
 }
 
 constexpr auto members(Of<GroupSample> /*tag*/) {

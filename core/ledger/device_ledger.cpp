@@ -205,6 +205,28 @@ GpuState DeviceLedger::state_of(const std::string& gpu, const std::string& parti
   return state;
 }
 
+GpuEffort DeviceLedger::effort_of(const std::string& gpu) const {
+  const auto found = devices_.find(gpu);
+  if (found == devices_.end()) return {};
+  const auto reading = [&](Metric id) {
+    const auto steps = found->second.sample.readings.get(id);
+    return steps ? std::optional(in_units(id, *steps)) : std::nullopt;
+  };
+  GpuEffort effort{reading(metric("power_watts")), reading(metric("power_limit_watts")),
+                   reading(metric("memory_activity_percent")),
+                   reading(metric("tensor_active_percent")), reading(metric("link_bytes_s"))};
+  const GpuInterval& whole = found->second.latest.whole;
+  if (!effort.watts && whole.microjoules && whole.elapsed > Nanos{}) {
+    effort.watts = static_cast<double>(*whole.microjoules) / 1e6 / to_seconds(whole.elapsed);
+  }
+  return effort;
+}
+
+std::optional<double> DeviceLedger::reported_percent(const std::string& gpu) const {
+  const auto found = devices_.find(gpu);
+  return found != devices_.end() ? found->second.reported_percent : std::nullopt;
+}
+
 void DeviceLedger::save(Checkpoint& checkpoint) const {
   for (const auto& [gpu, device] : devices_) {
     const auto whole = device.trackers.find("");
@@ -223,7 +245,7 @@ void DeviceLedger::restore(const Checkpoint& checkpoint) {
   }
 }
 
-void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
+void DeviceLedger::write(Device& device, std::vector<Row>& rows) {
   const DeviceSample& sample = device.sample;
   Row row(Kind::Device);
   row.label("gpu", sample.gpu).label("vendor", sample.vendor).label("model", sample.model);
@@ -254,6 +276,7 @@ void DeviceLedger::write(const Device& device, std::vector<Row>& rows) {
     if (std::ranges::count(kApplicationXids, code) == 0) gpu_faults += xid.count;
   }
   if (row.number(metric("xids_total"))) row.set_raw(metric("gpu_fault_xids_total"), gpu_faults);
+  device.reported_percent = row.number(kUtilization);
   rows.push_back(std::move(row));
 
   for (const auto& [code, xid] : sample.xids) {

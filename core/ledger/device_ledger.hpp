@@ -8,6 +8,7 @@
 #include "core/ledger/engine_sums.hpp"
 #include "core/ledger/evidence_tracker.hpp"
 #include "core/ledger/row_fields.hpp"
+#include "core/ledger/spin_clock.hpp"
 
 namespace gputally {
 
@@ -30,6 +31,9 @@ class DeviceLedger {
 
   [[nodiscard]] bool is_software(const std::string& gpu) const;
   [[nodiscard]] GpuState state_of(const std::string& gpu, const std::string& partition) const;
+  [[nodiscard]] GpuEffort effort_of(const std::string& gpu) const;
+  /// The GPU's utilization in the last report.
+  [[nodiscard]] std::optional<double> reported_percent(const std::string& gpu) const;
   void save(Checkpoint& checkpoint) const;
   void restore(const Checkpoint& checkpoint);
 
@@ -53,6 +57,7 @@ class DeviceLedger {
     bool lists_all_clients = false;
     DeviceAccount::Finding latest;
     DeviceAccount account;
+    std::optional<double> reported_percent;
   };
   using Clients = std::vector<ClientUse*>;
 
@@ -62,7 +67,7 @@ class DeviceLedger {
   static void post_clients(Device& device, const Clients& clients, bool lists_all,
                            const Tick& tick);
   static void find_partitions(Device& device, const Tick& tick);
-  static void write(const Device& device, std::vector<Row>& rows);
+  static void write(Device& device, std::vector<Row>& rows);
 
   std::map<std::string, Device> devices_;
 };

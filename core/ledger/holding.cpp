@@ -214,12 +214,14 @@ void Holding::end_sample(const Tick& tick) {
 
 SavedHolding Holding::save() const {
   return {account.totals(), clock_.save(), held_,
-          allotted_,        last_.holders, saved_counters_.value_or(last_.counters)};
+          allotted_,        last_.holders, saved_counters_.value_or(last_.counters),
+          spin.most_watts};
 }
 
 void Holding::restore(const SavedHolding& saved) {
   account.restore(saved.totals);
   clock_.restore(saved.clock);
+  spin.most_watts = saved.most_watts;
   held_ = saved.held;
   allotted_ = saved.allocated;
   last_.holders = saved.holders;

@@ -7,6 +7,7 @@
 #include "core/ledger/client_use.hpp"
 #include "core/ledger/engine_sums.hpp"
 #include "core/ledger/holding_account.hpp"
+#include "core/ledger/spin_clock.hpp"
 #include "core/ledger/tick.hpp"
 
 namespace gputally {
@@ -47,6 +48,7 @@ class Holding {
   void restore(const SavedHolding& saved);
 
   [[nodiscard]] bool held() const { return held_; }
+  [[nodiscard]] bool can_be_measured() const { return can_be_measured_; }
   /// Whether the GPU is held or allocated.
   [[nodiscard]] bool present() const { return held_ || allotted_; }
   /// Whether there is anything to report.
@@ -56,6 +58,7 @@ class Holding {
   [[nodiscard]] std::optional<double> percent() const;
 
   HoldingAccount account;
+  SpinClock spin;
 
  private:
   /// The clients of this snapshot that are on one GPU or partition.

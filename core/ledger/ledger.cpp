@@ -44,7 +44,7 @@ std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector
   const auto post = [&](const ProcessSample& process, const Clients& clients) {
     if (!clients.empty()) holders_[process.key.pid] = process.identity;
     processes_.post(process, snapshot.time, posting);
-    Usage& owner = owners_.post(process, posting);
+    Usage& owner = owners_.post(process, posting, !clients.empty());
     for (ClientUse* use : clients) {
       use->has_sign_of_use = use->has_sign_of_use || posting.called_driver();
       const std::string& gpu = use->sample->gpu;

@@ -34,7 +34,7 @@ void copy_job_labels(const Owner& from, Owner& to) {
 
 /// Netdata and collectd can judge only one series at a time, so the alerts' exceptions are made
 /// here.
-void add_notable_idle(Row& holding, bool software) {
+void add_notable_idle(Row& holding, bool is_spared) {
   constexpr double kLeastNotableBytes = 256 << 20;
   const auto idle = holding.number(metric("idle_seconds"));
   if (!idle) return;
@@ -44,16 +44,18 @@ void add_notable_idle(Row& holding, bool software) {
   const auto shared = holding.number(metric("memory_shared_bytes"));
   const bool small =
       (memory || shared) && memory.value_or(0) + shared.value_or(0) < kLeastNotableBytes;
-  const bool spared = software || small || unopened || holding.number(metric("graphics_only")) == 1;
+  const bool spared =
+      is_spared || small || unopened || holding.number(metric("graphics_only")) == 1;
   holding.set_real(metric("notable_idle_seconds"), spared ? 0 : *idle);
 }
 
-/// Whether the owner uses less than `percent` of every GPU that it holds.
+/// Whether the owner uses less than `percent` of every GPU that it holds. A GPU that has no figures
+/// at all, such as a `--device`, counts only if the owner has no other.
 std::optional<bool> uses_under(double percent, const Usage& usage) {
   std::optional<bool> under;
   bool unsure = false;
   for (const auto& [gpu, holding] : usage.gpus) {
-    if (!holding.held()) continue;
+    if (!holding.held() || !holding.can_be_measured()) continue;
     const auto used = holding.percent();
     if (used >= percent) return false;
     unsure = unsure || !used;
@@ -72,7 +74,7 @@ void OwnerLedger::State::take_labels(const Owner& from, const std::string& user)
 }
 
 OwnerAccount OwnerLedger::State::account() const {
-  return {owner, label, from_unix_ms.value_or(0), until_unix_ms, usage.save()};
+  return {owner, label, from_unix_ms.value_or(0), until_unix_ms, usage.save(), limits.times};
 }
 
 bool OwnerLedger::State::is_over() const {
@@ -97,10 +99,11 @@ std::string_view OwnerLedger::label_of(const Owner& owner) const {
   return found != owners_.end() && !found->second.label.empty() ? found->second.label : owner.name;
 }
 
-Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting) {
+Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting, bool has_clients) {
   const Identity& identity = *process.identity;
   State& state = owners_.try_emplace(identity.owner->key(), ++arrivals_).first->second;
   state.usage.post(posting);
+  state.limits.post(process, posting, has_clients);
 
   Members& members = state.members;
   const bool holds = process.holds_gpu && !process.ended;
@@ -164,6 +167,7 @@ void OwnerLedger::restore(const Checkpoint& checkpoint) {
     state.from_unix_ms = saved.from_unix_ms;
     state.until_unix_ms = saved.until_unix_ms;
     state.usage.restore(saved.gpus);
+    state.limits.times = saved.limited;
   }
 }
 
@@ -187,6 +191,8 @@ std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& t
       for (auto& [gpu, holding] : state.usage.gpus) holding.note_departed_caller();
     }
     state.usage.end_sample(tick, true);
+    advance_spin_clocks(state, tick);
+    state.limits.end_sample(tick);
     std::erase_if(state.groups, [](const auto& entry) { return !entry.second.seen; });
     for (auto& [id, group] : state.groups) group.seen = false;
 
@@ -202,6 +208,47 @@ std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& t
   }
   jobs_.clear();
   return stakes;
+}
+
+void OwnerLedger::advance_spin_clocks(State& state, const Tick& tick) const {
+  const double seconds = to_seconds(std::max(tick.elapsed, Nanos{1}));
+  const double storage_bytes_s = static_cast<double>(state.limits.storage_bytes()) / seconds;
+  for (auto& [gpu, holding] : state.usage.gpus) {
+    const std::vector<Stake>& stakes = holding.account.stakes;
+    const auto use = holding.held() && !stakes.empty() ? stakes.front().use : 0;
+    holding.spin.advance(devices_.effort_of(gpu), use, storage_bytes_s, tick.elapsed);
+  }
+}
+
+std::optional<LimitFinding> OwnerLedger::settled_by_gpus(const Usage& usage) const {
+  bool is_measured = false;
+  bool is_unsure = false;
+  bool uses_little = false;
+  for (const auto& [gpu, holding] : usage.gpus) {
+    if (!holding.held()) continue;
+    if (to_seconds(holding.spin.spinning_for.value_or(Nanos{})) >= rules_.spinning_seconds) {
+      return LimitFinding{Limit::Spinning, "full use at little power, with no memory traffic"};
+    }
+    // A GPU that others keep busy is not wasted, however little of it this owner gets.
+    const auto used = holding.percent();
+    const bool is_busy = std::max(used, devices_.reported_percent(gpu)) >= rules_.starved_percent;
+    is_measured = is_measured || used || is_busy;
+    is_unsure = is_unsure || (!used && !is_busy && holding.can_be_measured());
+    uses_little = uses_little || (used && !is_busy);
+  }
+  if (uses_little) return std::nullopt;
+  if (is_unsure || !is_measured) return LimitFinding{Limit::Unknown, "its use cannot be measured"};
+  return LimitFinding{};
+}
+
+void OwnerLedger::judge_limits(LimitTracker& limits, const Usage& usage, Row& row) const {
+  if (std::ranges::none_of(usage.gpus, [](const auto& entry) { return entry.second.held(); })) {
+    return limits.skip_report();
+  }
+  limits.judge(settled_by_gpus(usage), row, usage.fields.has(metric("frozen")), rules_);
+  if (const auto& finding = limits.finding()) {
+    row.label("limited_by", word_of(finding->limit)).label("evidence", finding->evidence);
+  }
 }
 
 void OwnerLedger::judge(State& state) const {
@@ -226,7 +273,7 @@ void OwnerLedger::judge(State& state) const {
   }
 }
 
-void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts,
+void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits,
                         const std::vector<std::string>& syscall_names,
                         std::vector<Row>& rows) const {
   Row row = labelled(Kind::Owner, labels);
@@ -241,13 +288,21 @@ void OwnerLedger::write(const Labels& labels, Usage& usage, Verdicts verdicts,
   if (const auto sends = usage.syscalls.rate(static_cast<std::uint16_t>(sendto))) {
     row.set_real(metric("request_rate_estimate"), *sends / rules_.sends_per_request);
   }
+  if (limits != nullptr) judge_limits(*limits, usage, row);
+  // A job that loads its model is idle for a good reason.
+  const bool is_loading = row.text("limited_by") == word_of(Limit::Storage);
   rows.push_back(std::move(row));
+  if (limits != nullptr) limits->write(labels.name, rows);
 
   for (const auto& [gpu, holding] : usage.gpus) {
     if (!holding.present_lately()) continue;
     Row& gpu_row = rows.emplace_back(labelled(Kind::OwnerGpu, labels)).label("gpu", gpu);
     holding.write(gpu_row);
-    add_notable_idle(gpu_row, devices_.is_software(gpu));
+    add_notable_idle(gpu_row, is_loading || devices_.is_software(gpu));
+    if (const auto time = holding.spin.spinning_for; time && holding.held()) {
+      const bool is_spinning = to_seconds(*time) >= rules_.spinning_seconds;
+      gpu_row.set_raw(metric("spinning_seconds"), is_spinning ? time->count() : 0);
+    }
   }
   usage.syscalls.write(Row(Kind::OwnerSyscall).label("owner", labels.name), syscall_names,
                        rules_.max_syscalls, rows);
@@ -273,17 +328,18 @@ void OwnerLedger::report(const std::vector<std::string>& syscall_names, std::vec
   const std::vector<State*> folded = admit(shown, rules_.max_owners, other_);
   for (State* state : shown) {
     write({state->owner, state->label, state->owner_framework.name}, state->usage, state->verdicts,
-          syscall_names, rows);
+          &state->limits, syscall_names, rows);
   }
   if (!folded.empty()) {
     Verdicts any;
-    for (const State* state : folded) {
+    for (State* state : folded) {
+      state->limits.skip_report();
       any.pressured = std::max(any.pressured, state->verdicts.pressured);
       any.starved = std::max(any.starved, state->verdicts.starved);
     }
     const std::size_t first = rows.size();
     const Owner other{.name = std::string(kOther), .kind = std::string(kOther)};
-    write({other, kOther, {}}, other_, any, syscall_names, rows);
+    write({other, kOther, {}}, other_, any, nullptr, syscall_names, rows);
     rows[first].set_raw(metric("folded"), std::ssize(folded));
   }
   other_.end_report();

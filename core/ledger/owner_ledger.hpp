@@ -7,7 +7,7 @@
 
 #include "core/ledger/admission.hpp"
 #include "core/ledger/device_ledger.hpp"
-#include "core/ledger/rules.hpp"
+#include "core/ledger/limit_tracker.hpp"
 
 namespace gputally {
 
@@ -23,7 +23,7 @@ class OwnerLedger {
   };
 
   /// Counts a process toward its owner, and gives the owner's usage.
-  Usage& post(const ProcessSample& process, const Posting& posting);
+  Usage& post(const ProcessSample& process, const Posting& posting, bool has_clients);
   /// Counts a group toward its owner. `changes` gets what it added.
   void post(const GroupSample& group, Changes& changes);
   /// Counts an allocation toward its owner, and gives the owner's usage.
@@ -95,10 +95,15 @@ class OwnerLedger {
     bool was_pressed = false;
     bool was_queueing = false;
     Verdicts verdicts;
+    LimitTracker limits;
   };
 
+  void advance_spin_clocks(State& state, const Tick& tick) const;
   void judge(State& state) const;
-  void write(const Labels& labels, Usage& usage, Verdicts verdicts,
+  /// The finding on an owner that holds a GPU, unless that is up to its processes.
+  [[nodiscard]] std::optional<LimitFinding> settled_by_gpus(const Usage& usage) const;
+  void judge_limits(LimitTracker& limits, const Usage& usage, Row& row) const;
+  void write(const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits,
              const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
 
   Rules rules_;

@@ -33,6 +33,8 @@ class RowFields {
   void fold_into(RowFields& other, bool shown);
   void end_report();
 
+  /// Whether the latest snapshot had that level.
+  [[nodiscard]] bool has(Metric metric) const { return find_known(metric) != nullptr; }
   /// Whether any total grew since the last report.
   [[nodiscard]] bool grew() const;
 

@@ -21,6 +21,12 @@ struct Rules {
   double throttled_fraction = 0.2;
   double starved_percent = 50;
   double starved_runqueue = 0.5;
+  double whole_core = 0.8;
+  double asleep_cores = 0.2;
+  double contention_share = 0.3;
+  double storage_share = 0.5;
+  double major_faults = 20;
+  double spinning_seconds = 300;
 };
 
 }  // namespace gputally

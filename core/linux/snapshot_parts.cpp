@@ -29,6 +29,7 @@ std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
                        .waits = task->waits,
                        .is_only_kin = !task->is_holder() && !task->watched(),
                        .exited_at = task->exited_at});
+    if (task->is_holder() || task->is_kin) samples.back().threads = task->thread_signs;
     if (suspended_for && task->is_holder()) {
       samples.back().started_at = task->key.start - *suspended_for;
     }

@@ -11,6 +11,20 @@ namespace gputally {
 enum class Workload : std::uint8_t { GpuOnset, GpuHeld, NoGpu };
 enum class Activity : std::uint8_t { Active, Idle, Unknown };
 enum class Tenure : std::uint8_t { Open, Unopened, Leftover };
+enum class Limit : std::uint8_t {
+  None,
+  Spinning,
+  Stopped,
+  CpuQuota,
+  CpuContention,
+  Memory,
+  Storage,
+  NoRequests,
+  OneThread,
+  Workers,
+  Waiting,
+  Unknown
+};
 enum class Status : std::uint8_t { Ok, Absent, Denied, Stalled, Failed };
 
 namespace catalogue {
@@ -31,6 +45,7 @@ constexpr Kinds kXid = only(Kind::DeviceXid);
 constexpr Kinds kGpuEngine = only(Kind::GpuEngine);
 constexpr Kinds kOwner = only(Kind::Owner);
 constexpr Kinds kOwnerGpu = only(Kind::OwnerGpu);
+constexpr Kinds kCause = only(Kind::OwnerCause);
 constexpr Kinds kSource = only(Kind::Source);
 constexpr Kinds kUsage = only(Kind::Process) | kOwner;
 constexpr Kinds kHolding = only(Kind::ProcessGpu) | kOwnerGpu;
@@ -78,7 +93,7 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
   {.name = "idle_seconds", .kinds = kDevice | kHolding, .unit = Seconds, .steps = Nano, .chart = "idle",
    .help = "Time measured as idle since the last use. It pauses while use cannot be measured."},
   {.name = "notable_idle_seconds", .kinds = kOwnerGpu, .unit = Seconds, .steps = Nano, .chart = "idle",
-   .help = "`idle_seconds`, for alerts: it is 0 for a graphics-only holder, a holder of under 256 MiB, and a holder of a software adapter."},
+   .help = "`idle_seconds`, for alerts: it is 0 for a graphics-only holder, a holder of under 256 MiB, a holder of a software adapter, an owner that waits for storage, and an allocation that is unopened."},
   {.name = "held_seconds_total", .kinds = kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
    .help = "Time for which the owner held the GPU."},
   {.name = "busy_seconds_total", .kinds = kDevice | kOwnerGpu, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "time",
@@ -173,6 +188,16 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "Time since the last ioctl call on a GPU device."},
   {.name = "cpu_starved", .kinds = kOwner, .type = Flag, .rollup = Max, .chart = "starvation",
    .help = "The owner holds a GPU, uses little of it, and waits for CPU."},
+
+  // Causes
+  {.name = "limiting", .kinds = kCause, .type = Flag, .chart = "limiting",
+   .help = "This cause is why the owner uses little of a GPU now."},
+  {.name = "limited_seconds_total", .kinds = kCause, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "limited",
+   .help = "Time for which this was the cause."},
+  {.name = "spinning_seconds", .kinds = kOwnerGpu, .unit = Seconds, .steps = Nano, .chart = "spinning",
+   .help = "How long the GPU has looked full while it did nothing, once that is `--spinning-seconds` or more, and else 0. It needs memory activity and power."},
+  {.name = "frozen", .kinds = kHidden, .type = Flag, .rollup = Max,
+   .help = "A holder's cgroup is frozen."},
 
   // Usage
   {.name = "cpu_seconds_total", .kinds = kUsage, .type = Counter, .unit = Seconds, .steps = Nano,
@@ -287,6 +312,10 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
 // clang-format on
 
 }  // namespace catalogue
+
+constexpr std::string_view word_of(Limit limit) {
+  return catalogue::kLimits.at(static_cast<std::size_t>(limit));
+}
 
 constexpr Metric find_metric(std::string_view name) {
   for (std::size_t i = 0; i < catalogue::kMetrics.size(); ++i) {

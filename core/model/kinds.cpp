@@ -1,5 +1,6 @@
 #include "core/model/kinds.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace gputally {
@@ -53,7 +54,15 @@ constexpr auto kOwnerGpu = std::to_array<LabelInfo>({
     {"busiest_engine", Detail},
     {"leftover_pids", Detail},
 });
-constexpr auto kOwner = std::span(kOwnerGpu).first(kOwnerGpu.size() - 3);
+/// An owner has the labels of its `owner_gpu` rows that are not about one GPU.
+constexpr auto kOwner = [] {
+  std::array<LabelInfo, kOwnerGpu.size() - 1> labels{};
+  std::copy_n(kOwnerGpu.begin(), labels.size() - 2, labels.begin());
+  labels[labels.size() - 2] = {"limited_by", Detail};
+  labels.back() = {"evidence", Detail};
+  return labels;
+}();
+constexpr auto kOwnerCause = std::to_array<LabelInfo>({{"owner", Key}, {"cause", Member}});
 constexpr auto kOwnerSyscall = std::to_array<LabelInfo>({{"owner", Key}, {"name", Member}});
 constexpr auto kSource =
     std::to_array<LabelInfo>({{"source", Key}, {"cause", Detail}, {"reason", Detail}});
@@ -75,6 +84,8 @@ constexpr auto kKinds = std::to_array<KindInfo>({
     {Kind::OwnerSyscall, "owner_syscall", "owner syscalls", 6, "One syscall of one owner.",
      kOwnerSyscall},
     {Kind::Source, "source", "sources", 11, "One of gputally's own sources.", kSource},
+    {Kind::OwnerCause, "owner_cause", "causes", 2,
+     "One cause that has limited one owner's use of a GPU.", kOwnerCause},
 });
 
 }  // namespace

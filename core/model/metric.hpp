@@ -21,6 +21,7 @@ enum class Kind : std::uint8_t {
   OwnerGpu,
   OwnerSyscall,
   Source,
+  OwnerCause,
 };
 
 /// A set of row kinds.

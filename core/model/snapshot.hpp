@@ -65,12 +65,22 @@ struct Identity {
   std::shared_ptr<const Owner> owner;
   /// The process runs a job or container for somebody else, as `slurmstepd` does.
   bool is_supervisor = false;
+  /// The process is a training rank or a notebook's kernel, which listen and are no servers.
+  bool has_peers = false;
 };
 
 /// Bucket `i` of a wait histogram starts at 2^(i/2) ns, and half as much again if `i` is odd.
 constexpr double wait_bucket_start(unsigned bucket) {
   return static_cast<double>(std::uint64_t{1} << (bucket / 2)) * (bucket % 2 == 0 ? 1.0 : 1.5);
 }
+
+/// What a process's threads were doing at the instant of a poll, and since the one before.
+struct ThreadSigns {
+  bool is_stopped = false;  ///< By a signal or a debugger.
+  bool waits_for_storage = false;
+  Nanos busiest{};  ///< The most CPU time that any one thread has had since the last poll.
+  std::int64_t major_faults = 0;  ///< So far.
+};
 
 struct ProcessSample {
   ProcessKey key;
@@ -91,6 +101,7 @@ struct ProcessSample {
   /// When a holder started and exited, on the snapshot's clock, where the system tells.
   std::optional<Nanos> started_at;
   std::optional<Nanos> exited_at;
+  std::optional<ThreadSigns> threads;  ///< Only holders and their kin have this.
 };
 
 /// Something that counts toward an owner once, however many of its processes share it: a cgroup,

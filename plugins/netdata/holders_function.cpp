@@ -18,7 +18,7 @@ constexpr std::size_t kLongestCall = 16384;
 constexpr std::size_t kMostRows = 1500;
 
 struct Column {
-  std::string_view key;  ///< A label of `owner_gpu`, or a metric if there are `units`.
+  std::string_view key;  ///< A label of `owner_gpu` or `owner`, or a metric if there are `units`.
   std::string_view title;
   std::string_view units = {};
   bool visible = true;
@@ -28,16 +28,21 @@ constexpr auto kColumns = std::to_array<Column>({
     {"owner", "Owner"},
     {"user", "User"},
     {"gpu", "GPU"},
+    {"tenure", "Tenure", "state"},
     {"activity", "Activity", "state"},
     {"idle_seconds", "Idle for", "seconds"},
     {"utilization_percent", "Utilization", "%"},
     {"memory_dedicated_bytes", "GPU memory", "bytes"},
+    {"limited_by", "Limited by"},
+    {"leftover_pids", "Leftover PIDs"},
     {"framework", "Framework"},
+    {"wasted_seconds_total", "Wasted in all", "seconds"},
     {"held_seconds_total", "Held in all", "seconds"},
     {"idle_seconds_total", "Idle in all", "seconds"},
     {"owner_kind", "Kind of owner", "", false},
     {"namespace", "Namespace", "", false},
     {"job_id", "Job", "", false},
+    {"account", "Account", "", false},
     {"memory_shared_bytes", "Shared memory", "bytes", false},
 });
 
@@ -69,7 +74,7 @@ Json cell_of(const Row& row, const Column& column) {
   return std::visit([](auto number) { return Json(number); }, field->value);
 }
 
-void add_table(const std::vector<Row>& holdings, Json& body) {
+void add_table(const std::vector<std::pair<Row, std::string>>& holdings, Json& body) {
   body["default_sort_column"] = "idle_seconds";
   Json columns{{"holding",
                 {{"index", 0},
@@ -83,10 +88,13 @@ void add_table(const std::vector<Row>& holdings, Json& body) {
   }
   body["columns"] = std::move(columns);
   Json& data = body["data"] = Json::array();
-  for (const Row& row : holdings) {
+  for (const auto& [row, cause] : holdings) {
     Json cells =
         Json::array({std::string(row.text("owner")).append(" on ").append(row.text("gpu"))});
-    for (const Column& column : kColumns) cells.push_back(cell_of(row, column));
+    for (const Column& column : kColumns) {
+      cells.push_back(column.key == "limited_by" && !cause.empty() ? Json(cause)
+                                                                   : cell_of(row, column));
+    }
     data.push_back(std::move(cells));
   }
 }
@@ -114,8 +122,9 @@ std::string HoldersFunction::declaration() {
 
 void HoldersFunction::update(const Report& report) {
   holdings_.clear();
+  auto causes = causes_by_owner(report);
   for (const Row* row : holdings(report, Kind::OwnerGpu)) {
-    if (holdings_.size() < kMostRows) holdings_.push_back(*row);
+    if (holdings_.size() < kMostRows) holdings_.emplace_back(*row, causes[row->text("owner")]);
   }
 }
 

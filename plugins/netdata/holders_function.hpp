@@ -24,7 +24,7 @@ class HoldersFunction {
  private:
   std::string reply(std::string_view line);
 
-  std::vector<Row> holdings_;
+  std::vector<std::pair<Row, std::string>> holdings_;  ///< Each has its owner's `limited_by`.
   std::string partial_line_;
   bool in_payload_ = false;
   bool dismissed_ = false;

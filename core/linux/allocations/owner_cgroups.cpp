@@ -29,7 +29,7 @@ OwnerCgroups find_owner_cgroups(const Host& host) {
   const CgroupMounts& mounts = host.cgroup_mounts(CgroupOrigin::Top);
   OwnerCgroups found;
   // On v1 Slurm tracks its jobs in the freezer's hierarchy.
-  const std::string freezer = mounts.memory.empty() ? "" : "sys/fs/cgroup/freezer";
+  const std::string freezer = mounts.memory.empty() ? "" : kFreezerMount;
   for (const std::string& mount : {mounts.unified, mounts.memory, freezer}) {
     std::vector<std::string> paths{""};
     for (std::size_t i = 0; !mount.empty() && i < std::min(paths.size(), kMostCgroups); ++i) {

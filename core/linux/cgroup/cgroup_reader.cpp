@@ -1,5 +1,7 @@
 #include "core/linux/cgroup/cgroup_reader.hpp"
 
+#include <set>
+
 #include "core/linux/host/proc_parsers.hpp"
 #include "core/support/text.hpp"
 
@@ -102,6 +104,17 @@ void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgro
   }
 }
 
+void CgroupReader::add_freezer(const CgroupMounts& mounts, const Membership& cgroups,
+                               Groups& groups) {
+  const std::string& v1 = cgroups.freezer.leaf;
+  const std::string& v2 = cgroups.unified.leaf;
+  const bool is_frozen =
+      (v1.size() > 1 && files_.text(kFreezerMount + v1, "freezer.state").starts_with("FR")) ||
+      (v2.size() > 1 && !mounts.unified.empty() &&
+       find_keyed_number(files_.text(mounts.unified + v2, "cgroup.events"), "frozen") == 1);
+  if (is_frozen) groups.emplace_back(GroupSample{"frozen"}).readings.set(metric("frozen"), 1);
+}
+
 Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
   const CgroupMounts& mounts = host_->cgroup_mounts(tasks.cgroup_origin);
   const bool confined = tasks.cgroup_origin == CgroupOrigin::OwnNamespace;
@@ -116,8 +129,12 @@ Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
     return {.health = {Status::Absent, Cause::NoCgroups, "no cgroup file system is mounted"}};
   }
   CgroupFigures figures;
+  std::set<const Membership*> with_holders;
   for (const Task* task : tasks.tasks) {
     const auto [place, is_new] = figures.try_emplace(task->cgroups.get());
+    if (task->is_holder() && with_holders.insert(task->cgroups.get()).second) {
+      add_freezer(mounts, *task->cgroups, place->second);
+    }
     if (!is_new) continue;
     add_own(mounts, *task->cgroups, place->second);
     add_quotas(mounts, *task->cgroups, place->second);

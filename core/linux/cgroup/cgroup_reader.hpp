@@ -29,6 +29,7 @@ class CgroupReader {
   std::optional<std::int64_t> expect(const std::string& file, std::optional<std::int64_t> number);
 
   void add_own(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
+  void add_freezer(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
   void add_quotas(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
 
   std::shared_ptr<const Host> host_;

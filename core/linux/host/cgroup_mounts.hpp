@@ -16,6 +16,9 @@ struct CgroupMounts {
   bool misfit = false;
 };
 
+/// Where hosts with cgroup v1 mount the freezer, below the root.
+inline constexpr const char* kFreezerMount = "sys/fs/cgroup/freezer";
+
 /// Where a cgroup's path starts. eBPF gives it from the top of its hierarchy, and /proc from the
 /// root of the reader's cgroup namespace.
 enum class CgroupOrigin : bool { Top, OwnNamespace };

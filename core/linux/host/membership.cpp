@@ -56,6 +56,7 @@ Membership parse_membership(std::string_view text, const std::vector<std::string
     if (lists(line.controllers, "cpu")) whole.cpu = place();
     if (lists(line.controllers, "cpuacct")) whole.cpuacct = place();
     if (lists(line.controllers, "memory")) whole.memory = place();
+    if (lists(line.controllers, "freezer")) whole.freezer = place();
   }
   return whole;
 }

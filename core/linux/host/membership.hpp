@@ -26,6 +26,7 @@ struct Membership {
   Place cpu;  ///< This and the rest are v1 hierarchies.
   Place cpuacct;
   Place memory;
+  Place freezer;
 };
 
 /// From text in the form of /proc/PID/cgroup.

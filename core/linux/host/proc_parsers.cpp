@@ -39,6 +39,7 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
                   .parent = parse_number<std::uint32_t>(fields[4]).value_or(0),
                   .zombie = fields[3] == "Z" || fields[3] == "X",
                   .kernel_thread = (*flags & kKernelThreadFlag) != 0,
+                  .major_faults = parse_count(fields[12], 62).value_or(0),
                   .cpu_ticks = *user + *system,
                   .threads = *threads,
                   .start_ticks = *start,

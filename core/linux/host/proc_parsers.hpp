@@ -15,6 +15,7 @@ struct ProcStat {
   std::uint32_t parent = 0;
   bool zombie = false;
   bool kernel_thread = false;
+  std::int64_t major_faults = 0;
   std::int64_t cpu_ticks = 0;
   std::int64_t threads = 0;
   std::int64_t start_ticks = 0;

@@ -1,9 +1,12 @@
 #include "core/linux/naming/detail_reader.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <utility>
+
+#include "core/linux/host/proc_parsers.hpp"
 
 namespace gputally {
 namespace {
@@ -11,6 +14,13 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kStuckAfter{2};
+
+/// Whether a launcher of training ranks, or Jupyter, has started the process. No value is kept.
+bool names_peers(std::string_view environment) {
+  constexpr std::array kKeys{"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "JPY_PARENT_PID"};
+  return std::ranges::any_of(
+      kKeys, [&](const char* key) { return !find_variable(environment, key).empty(); });
+}
 
 }  // namespace
 
@@ -38,6 +48,8 @@ struct DetailReader::Shared {
     answer.exe = text(directory->read_link("exe"));
     answer.cwd = text(directory->read_link("cwd"));
     answer.framework = frameworks.from_arguments(text(directory->read("cmdline", kLargeFile)));
+    if (request.with_environment)
+      answer.has_peers = names_peers(directory->read("environ").or_empty());
     if (request.with_libraries) {
       Framework mapped = frameworks.from_maps(text(directory->read("maps", kLargeFile)));
       if (mapped.rank > answer.framework.rank) answer.framework = std::move(mapped);

@@ -19,12 +19,14 @@ class DetailReader {
     ProcessKey key;
     std::uint64_t image = 0;
     bool with_libraries = true;
+    bool with_environment = false;
   };
   struct Answer {
     Request request;
     std::string exe;
     std::string cwd;
     Framework framework;
+    bool has_peers = false;
     bool denied = false;
     bool oversized = false;
   };

@@ -33,7 +33,11 @@ std::optional<DetailReader::Request> IdentityReader::next_request(Known& known, 
   Nanos wait = details.reread.wait();
   if (task.holds_gpu() && !new_code) wait = std::min(wait, kLongestHolderReread);
   if (new_code) wait = std::min(wait / kRereadGrowth, kLongestCodeReread);
-  if ((!new_code && details.runs == task.runs) || now < details.reread.last_attempt() + wait) {
+  const bool has_sockets = !task.listeners.empty() || !task.sockets.empty();
+  const bool needs_environment = task.holds_gpu() && has_sockets && !details.has_peers;
+  const bool is_due =
+      (new_code || details.runs != task.runs) && now >= details.reread.last_attempt() + wait;
+  if (!is_due && !needs_environment) {
     return std::nullopt;
   }
   known.asked = true;
@@ -41,7 +45,8 @@ std::optional<DetailReader::Request> IdentityReader::next_request(Known& known, 
   details.runs = task.runs;
   details.reread.note_attempt(now);
   // `maps` is dear, and a library that loads always changes the size of the code.
-  return DetailReader::Request{task.key, task.image, new_code || task.code_size == 0};
+  return DetailReader::Request{task.key, task.image, new_code || task.code_size == 0,
+                               needs_environment};
 }
 
 void IdentityReader::adopt(DetailReader::Answer& answer, Known& known) {
@@ -52,6 +57,10 @@ void IdentityReader::adopt(DetailReader::Answer& answer, Known& known) {
        {std::pair(&details.exe, &answer.exe), std::pair(&details.cwd, &answer.cwd)}) {
     if (found->empty() || *found == *mine) continue;
     *mine = std::move(*found);
+    known.stale = true;
+  }
+  if (answer.request.with_environment) {
+    details.has_peers = answer.has_peers;
     known.stale = true;
   }
   if (answer.framework.rank > details.framework.rank) {
@@ -124,7 +133,8 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
                                           .framework = known.details.framework.name,
                                           .framework_rank = known.details.framework.rank,
                                           .owner = shared,
-                                          .is_supervisor = task.is_supervisor()});
+                                          .is_supervisor = task.is_supervisor(),
+                                          .has_peers = known.details.has_peers.value_or(false)});
   known.uid = task.uid;
   known.cgroups = task.cgroups;
   known.stale = false;

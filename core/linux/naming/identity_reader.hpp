@@ -33,6 +33,7 @@ class IdentityReader {
     std::string exe;
     std::string cwd;
     Framework framework;
+    std::optional<bool> has_peers;  ///< It is read only of a holder that has sockets.
     /// A process that runs may change its title or directory, and is read again ever less often.
     BackOff reread{std::chrono::seconds(1), std::chrono::minutes(5), kRereadGrowth};
   };

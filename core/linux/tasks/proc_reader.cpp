@@ -97,15 +97,21 @@ void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
   auto io = open.directory.read_record(task + "io");
   open.slot.io_denied = io.error().denied();
   const std::string io_text = std::move(io).or_empty();
-  const ThreadValues values{
-      std::nullopt,
-      find_keyed_number(status, "voluntary_ctxt_switches"),
-      find_keyed_number(status, "nonvoluntary_ctxt_switches"),
-      parse_run_delay(open.directory.read_record(prefix + "schedstat").or_empty()),
-      find_keyed_number(io_text, "read_bytes"),
-      find_keyed_number(io_text, "write_bytes")};
+  const std::string schedstat = open.directory.read_record(prefix + "schedstat").or_empty();
+  std::string_view cpu = schedstat;
+  const ThreadValues values{parse_number<std::int64_t>(take_word(cpu)),
+                            find_keyed_number(status, "voluntary_ctxt_switches"),
+                            find_keyed_number(status, "nonvoluntary_ctxt_switches"),
+                            parse_run_delay(schedstat),
+                            find_keyed_number(io_text, "read_bytes"),
+                            find_keyed_number(io_text, "write_bytes")};
   ThreadTotals& totals = open.process.threads;
-  totals.update(totals.thread({tid}, false, open.now), values);
+  ThreadSigns& signs = open.process.thread_signs;
+  signs.busiest =
+      std::max(signs.busiest, totals.update(totals.thread({tid}, false, open.now), values));
+  const std::string_view state = find_keyed(status, "State").value_or("");
+  signs.is_stopped = signs.is_stopped || state.starts_with('T') || state.starts_with('t');
+  signs.waits_for_storage = signs.waits_for_storage || state.starts_with('D');
 }
 
 void ProcReader::read_usage(const OpenProcess& open) {
@@ -119,6 +125,7 @@ void ProcReader::read_usage(const OpenProcess& open) {
   process.network_namespace =
       parse_namespace_link(open.directory.read_link(prefix + "ns/net").or_empty());
 
+  process.thread_signs = {.major_faults = open.stat.major_faults};
   const auto threads = open.stat.threads > 1 ? open.directory.list_numbers("task").or_empty()
                                              : std::vector{process.key.pid};
   for (const std::uint32_t tid : threads) {
@@ -203,6 +210,7 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
     read_cgroups(directory->read_record("cgroup"), process, slot);
   }
   if (!process.covered() && !process.was_covered && !listed) return;
+  process.thread_signs.busiest = {};
   if (!slot.has_usage) read_usage(open);
   process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
   process.readings.set(metric("threads"), stat->threads);

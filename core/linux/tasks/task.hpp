@@ -38,6 +38,7 @@ struct Task {
   Counts waits;
   std::optional<Nanos> last_ioctl;
   std::optional<Nanos> exited_at;
+  ThreadSigns thread_signs;
   std::vector<GpuFile> gpu_files;
   std::vector<Listener> listeners;
   /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.

@@ -34,7 +34,8 @@ ThreadTotals::Thread& ThreadTotals::thread(ThreadKey key, bool leads, Nanos now)
   return *found;
 }
 
-void ThreadTotals::update(Thread& thread, const ThreadValues& values) {
+Nanos ThreadTotals::update(Thread& thread, const ThreadValues& values) {
+  const std::int64_t cpu_before = thread.values[0];
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!values[i]) continue;
     const std::int64_t growth = std::max<std::int64_t>(*values[i] - thread.values[i], 0);
@@ -42,6 +43,7 @@ void ThreadTotals::update(Thread& thread, const ThreadValues& values) {
     totals_[i] = totals_[i].value_or(0) + growth;
     current_[i] = true;
   }
+  return Nanos(thread.values[0] - cpu_before);
 }
 
 void ThreadTotals::list(Thread& thread, const ReleasedValues& released, Nanos now) {

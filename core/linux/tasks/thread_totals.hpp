@@ -40,7 +40,8 @@ class ThreadTotals {
   /// `leads` says that it is the process's leader. A thread that execs takes the leader's start
   /// time.
   Thread& thread(ThreadKey key, bool leads, Nanos now);
-  void update(Thread& thread, const ThreadValues& values);
+  /// Gives the CPU time that the thread has had since its last update.
+  Nanos update(Thread& thread, const ThreadValues& values);
   /// Notes that `thread` is listed now, beside released threads with these sums.
   void list(Thread& thread, const ReleasedValues& released, Nanos now);
   /// The thread has been reported for the last time.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <tuple>
 #include <vector>
 
@@ -23,8 +24,16 @@ inline Status status_of(const Row& source) {
   return static_cast<Status>(source.number(metric("status")).value_or(0));
 }
 
-/// The `owner_gpu` or `process_gpu` rows of those who hold a GPU now: the longest idle first, and
-/// among equals the one that holds the most.
+/// Each owner's `limited_by`.
+inline std::map<std::string_view, std::string_view> causes_by_owner(const Report& report) {
+  std::map<std::string_view, std::string_view> causes;
+  for (const Row* row : of_kind(report, Kind::Owner))
+    causes[row->text("owner")] = row->text("limited_by");
+  return causes;
+}
+
+/// The `owner_gpu` or `process_gpu` rows of those who hold or are allocated a GPU now: the longest
+/// idle first, and among equals the one that holds the most.
 inline Rows holdings(const Report& report, Kind kind) {
   Rows rows = of_kind(report, kind);
   std::erase_if(rows, [](const Row* row) { return !row->number(metric("activity")); });

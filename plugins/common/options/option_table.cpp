@@ -171,10 +171,22 @@ std::span<const OptionInfo> option_table() {
      threshold(&Rules::pressure_percent, 0, 100)},
     {"throttled-fraction", "X", "0.2", "The `cpu_throttled_fraction` above which it is.",
      threshold(&Rules::throttled_fraction, 0, 10000)},
-    {"starved-percent", "X", "50", "The utilization below which an owner can be `cpu_starved`.",
+    {"starved-percent", "X", "50", "The utilization below which an owner can be `cpu_starved`, and has a cause.",
      threshold(&Rules::starved_percent, 0, 100)},
     {"starved-runqueue", "X", "0.5", "The `runqueue_s` above which it is.",
      threshold(&Rules::starved_runqueue, 0, 10000)},
+    {"whole-core", "X", "0.8", "The CPU use from which a thread or worker takes a whole core, for `limited_by`.",
+     threshold(&Rules::whole_core, 0.01, 1)},
+    {"asleep-cores", "X", "0.2", "The CPU use below which a process sleeps, for `limited_by`.",
+     threshold(&Rules::asleep_cores, 0, 1)},
+    {"contention-share", "X", "0.3", "The share of their runnable time for which threads must wait to be `cpu_contention`.",
+     threshold(&Rules::contention_share, 0, 1)},
+    {"storage-share", "X", "0.5", "The share of the time for which a thread must wait for I/O to be `storage`.",
+     threshold(&Rules::storage_share, 0.01, 1)},
+    {"major-faults", "X", "20", "The major faults per second above which the cause can be `memory`.",
+     threshold(&Rules::major_faults, 0, 1e9)},
+    {"spinning-seconds", "S", "300", "How long a GPU must look full and do nothing to be `spinning`.",
+     threshold(&Rules::spinning_seconds, 1, 86400)},
   };
   // clang-format on
   return kTable;
