@@ -23,7 +23,7 @@ if(GPUTALLY_CLI)
     SOURCES execd.cpp line_protocol.cpp
     USES gputally_encoding gputally_runtime)
   gputally_library(gputally_cli plugins/cli
-    SOURCES doctor.cpp grid.cpp json_lines.cpp metrics_page.cpp report.cpp screen.cpp table.cpp ${system_files}
+    SOURCES doctor.cpp field_text.cpp gpu_table.cpp grid.cpp json_lines.cpp metrics_page.cpp report.cpp screen.cpp table.cpp ${system_files}
     USES gputally_telegraf)
   target_link_libraries(gputally_cli PRIVATE ${system_sources} nlohmann_json::nlohmann_json)
   add_executable(gputally cli/main.cpp)

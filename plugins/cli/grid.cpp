@@ -28,7 +28,9 @@ bool squeeze(Widths& widths, std::size_t floor, std::size_t limit) {
 Widths Grid::widths_within(std::size_t limit) const {
   Widths full(columns_.size());
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    for (const auto& row : rows_) full[i] = std::max(full[i], columns_of(row.at(i).text));
+    for (const auto& row : rows_) {
+      if (row.at(i).text != " ") full[i] = std::max(full[i], columns_of(row.at(i).text));
+    }
     if (full[i] > 0) full[i] = std::max(full[i], columns_[i].heading.size());
   }
   if (limit == 0) return full;
@@ -57,6 +59,7 @@ std::string Grid::render(Screen screen) const {
       out.append(owed + (left ? 0 : padding), ' ').append(paint(text, cells[i].tone, screen));
       owed = kGap + (left ? padding : 0);
     }
+    out.erase(out.find_last_not_of(' ') + 1);
     out += '\n';
   };
   std::vector<Cell> headings;

@@ -17,7 +17,7 @@ class Grid {
     bool dispensable = false;
   };
   struct Cell {
-    std::string text;
+    std::string text;  ///< Empty text shows as a dash, and one space as nothing.
     Tone tone = Tone::Plain;
   };
 

@@ -35,6 +35,11 @@ bool wants_colour() {
   return variable("NO_COLOR").empty() && variable("TERM") != "dumb";
 }
 
+/// A cause must fit for two reports running, and has a row from the first.
+bool has_cause_in_waiting(const Row& row) {
+  return row.kind() == Kind::OwnerCause && row.text("cause") != word_of(Limit::Unknown);
+}
+
 class Command {
  public:
   Command(const Invocation& invocation, const ProtocolOutput& output)
@@ -59,13 +64,11 @@ class Command {
     }
     if (command == "json") {
       const StateUse state = options_.state_dir.empty() ? StateUse::None : StateUse::Write;
-      print_reports(Collector(options_, log_line, state), to_json_lines);
+      Collector collector(options_, log_line, state);
+      print_reports(collector, to_json_lines);
     }
     if (command == "record") record();
-    if (command == "top") {
-      print_reports(Collector(options_, log_nothing, StateUse::Read),
-                    [&](const Report& report) { return screenful(report); });
-    }
+    if (command == "top") top();
     if (command.empty()) table();
     return 0;
   }
@@ -83,7 +86,7 @@ class Command {
     return size ? Screen{size->columns, colour_} : Screen{};
   }
 
-  void print_reports(Collector collector, const Encoder& encode) const {
+  void print_reports(Collector& collector, const Encoder& encode) const {
     // Only a person needs a recording at its own pace.
     const bool paced = options_.replay.empty() || invocation_.command == "top";
     for (std::int64_t printed = 0; printed != invocation_.count; ++printed) {
@@ -94,9 +97,9 @@ class Command {
   }
 
   /// The table's first lines, to be drawn over the last screenful.
-  [[nodiscard]] std::string screenful(const Report& report) const {
+  [[nodiscard]] std::string screenful(const Report& report, const TableExtras& extras) const {
     const auto size = output_.terminal_size();
-    std::string table = to_table(report, screen());
+    std::string table = to_table(report, screen(), extras);
     if (!size) return table + '\n';
     std::size_t lines = 0;
     const auto end = std::ranges::find_if(
@@ -105,24 +108,38 @@ class Command {
     return "\x1b[H\x1b[2J" + table;
   }
 
-  /// Of one interval, or of a recording's end.
+  void top() const {
+    Collector collector(options_, log_nothing, StateUse::Read);
+    TableExtras extras{.lacks_state = options_.replay.empty() && !collector.has_resumed()};
+    print_reports(collector, [&](const Report& report) {
+      extras.history.add(report);
+      return screenful(report, extras);
+    });
+  }
+
+  /// Prints the table of one interval, or of two if that tells a cause, or of a recording's end.
   void table() const {
     Collector collector(options_, options_.replay.empty() ? log_nothing : log_line, StateUse::Read);
     if (options_.replay.empty()) std::this_thread::sleep_until(collector.next_turn());
     Report last = collector.poll().value();
     if (!options_.replay.empty()) {
       while (auto report = collector.poll()) last = std::move(*report);
+    } else if (std::ranges::any_of(last.rows, has_cause_in_waiting)) {
+      std::this_thread::sleep_until(collector.next_turn());
+      last = collector.poll().value();
     }
-    std::ignore = print(to_table(last, screen()));
+    const bool lacks_state = options_.replay.empty() && !collector.has_resumed();
+    std::ignore = print(to_table(last, screen(), {.lacks_state = lacks_state}));
   }
 
   void record() const {
     Recorder recorder(invocation_.recording);
     if (!invocation_.count) print_diagnostic("", "recording until you press Ctrl-C");
-    print_reports(
-        Collector(options_, log_line, StateUse::None,
-                  [&](ReportInput input) { recorder.add(std::move(input)); }),
-        [&](const Report& report) { return invocation_.prints_json ? to_json_lines(report) : ""; });
+    Collector collector(options_, log_line, StateUse::None,
+                        [&](ReportInput input) { recorder.add(std::move(input)); });
+    print_reports(collector, [&](const Report& report) {
+      return invocation_.prints_json ? to_json_lines(report) : "";
+    });
   }
 
   [[nodiscard]] int doctor() const {

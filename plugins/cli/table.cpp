@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "plugins/cli/field_text.hpp"
 #include "plugins/cli/grid.hpp"
 #include "plugins/common/encoding/holdings.hpp"
 
@@ -12,9 +13,7 @@ namespace gputally {
 namespace {
 
 constexpr Metric kIdle = metric("idle_seconds");
-constexpr Metric kDedicated = metric("memory_dedicated_bytes");
-constexpr Metric kShared = metric("memory_shared_bytes");
-constexpr Metric kUse = metric("utilization_percent");
+constexpr auto kNoGpu = static_cast<double>(Workload::NoGpu);
 constexpr Metric kCpu = metric("cpu_cores");
 
 /// A column, and how a row fills it.
@@ -30,47 +29,6 @@ Cell label(std::string_view heading, std::string_view name) {
 Cell dispensable(Cell cell) {
   cell.column.dispensable = true;
   return cell;
-}
-
-Tone tone_of(const Row& row, Metric id) {
-  const auto value = row.number(id);
-  if (id == metric("activity") && value == static_cast<double>(Activity::Active)) return Tone::Good;
-  if (id == metric("activity") && value == static_cast<double>(Activity::Idle))
-    return Tone::Warning;
-  if (id == kIdle && value > 0) return Tone::Warning;
-  const bool bad =
-      (id == metric("up") && value == 0) || (id == metric("cpu_starved") && value == 1);
-  return bad ? Tone::Bad : Tone::Plain;
-}
-
-std::string describe(const Row& row, Metric id) {
-  const auto value = row.number(id);
-  if (!value) return {};
-  const MetricInfo& about = info(id);
-  if (about.type == Type::State) return std::string(about.words[static_cast<std::size_t>(*value)]);
-  if (about.type == Type::Flag) return *value != 0 ? "yes" : "no";
-  switch (about.unit) {
-    case Unit::Bytes:
-      return human_bytes(*value);
-    case Unit::Seconds:
-      return human_seconds(*value);
-    case Unit::Percent:
-      return fixed(*value, 0) + "%";
-    case Unit::Celsius:
-      return fixed(*value, 0) + " C";
-    case Unit::Watts:
-      return fixed(*value, 0) + " W";
-    default:
-      return fixed(*value, about.steps == Steps::Whole ? 0 : 2);
-  }
-}
-
-/// On Windows a process's dedicated figure can grow past the card's size, and its local one cannot.
-Metric memory_of(const Row& holding) {
-  for (const Metric id : {metric("memory_local_bytes"), kDedicated}) {
-    if (holding.number(id)) return id;
-  }
-  return kShared;
 }
 
 Cell field(std::string_view heading, Metric id) {
@@ -107,12 +65,12 @@ Rows ordered(const Report& report, Kind kind, const Rows& held, std::string_view
   return rows;
 }
 
-std::string headline(const Rows& held, Screen screen) {
+std::string headline(const Report& report, const Rows& held, Screen screen) {
   if (held.empty() || !(held.front()->number(kIdle) > 0)) return {};
   const Row& row = *held.front();
   std::string line = "Longest idle: " + std::string(row.text("owner"));
   if (!row.text("user").empty()) line.append(", user ").append(row.text("user"));
-  line.append(", on ").append(row.text("gpu"));
+  line.append(", on ").append(short_name(report, row.text("gpu")));
   const std::string memory = describe(row, memory_of(row));
   if (!memory.empty()) line += ", " + memory;
   return wrap(line + ", idle for at least " + describe(row, kIdle), screen.width) + '\n';
@@ -132,6 +90,25 @@ std::string explain_absence(const Report& report, Screen screen) {
   return wrap(text, screen.width) + '\n';
 }
 
+/// The evidence for each cause, and the PIDs to end.
+std::string findings(const Report& report, const Rows& held, Screen screen) {
+  std::string out;
+  for (const Row* row : held) {
+    if (row->text("leftover_pids").empty()) continue;
+    std::string text(row->text("owner"));
+    text.append(" has ended, but still holds ").append(short_name(report, row->text("gpu")));
+    out += wrap(text.append(": end PID ").append(row->text("leftover_pids")), screen.width);
+  }
+  for (const Row* row : of_kind(report, Kind::Owner)) {
+    if (row->text("evidence").empty() || row->text("limited_by") == word_of(Limit::Unknown))
+      continue;
+    std::string text(row->text("owner"));
+    text.append(": ").append(row->text("limited_by")).append(": ").append(row->text("evidence"));
+    out += wrap(text, screen.width);
+  }
+  return out.empty() ? out : out + '\n';
+}
+
 std::string troubles(const Report& report, Screen screen) {
   std::string out;
   for (const Row* row : of_kind(report, Kind::Source)) {
@@ -148,43 +125,40 @@ std::string troubles(const Report& report, Screen screen) {
 
 }  // namespace
 
-std::string to_table(const Report& report, Screen screen) {
+std::string to_table(const Report& report, Screen screen, const TableExtras& extras) {
   const Rows held = holdings(report, Kind::OwnerGpu);
   const Cell owner = label("OWNER", "owner");
   const Cell user = label("USER", "user");
   const Cell framework = dispensable(label("FRAMEWORK", "framework"));
   const Cell workload = field("WORKLOAD", metric("workload"));
-  const Cell memory{{"MEMORY", Grid::Align::Right}, [](const Row& row) {
-                      const Metric id = memory_of(row);
-                      return Grid::Cell{id == kShared ? std::string() : describe(row, id)};
-                    }};
-  const Cell cpu = field("CPU", kCpu);
-  const Cell wait = field("WAIT", metric("runqueue_s"));
+  const Cell cpu = field("CORES", kCpu);
+  const Cell wait = field("WAITING", metric("runqueue_s"));
   const Cell rss = dispensable(field("RSS", metric("rss_bytes")));
 
-  std::string out = held.empty() ? explain_absence(report, screen) : headline(held, screen);
-  out += render(
-      of_kind(report, Kind::Device),
-      {label("GPU", "gpu"), dispensable(label("MODEL", "model")), field("UP", metric("up")),
-       field("USE", kUse), field("MEMORY", kDedicated),
-       dispensable(field("OF", metric("memory_total_bytes"))), field("HOLDERS", metric("holders")),
-       field("IDLE", kIdle), dispensable(field("TEMP", metric("temperature_celsius"))),
-       dispensable(field("POWER", metric("power_watts")))},
-      screen);
-  out += render(held,
-                {label("HOLDER", "owner"), user, label("GPU", "gpu"), memory,
-                 dispensable(field("SHARED", kShared)), field("IDLE", kIdle), field("USE", kUse),
-                 field("ACTIVITY", metric("activity"))},
-                screen);
-  out += render(ordered(report, Kind::Owner, held, "owner"),
-                {owner, dispensable(user), framework, workload,
-                 dispensable(field("PROCS", metric("processes"))), cpu, wait, rss,
-                 field("REQ/S", metric("requests_s")), field("STARVED", metric("cpu_starved"))},
-                screen);
-  out += render(ordered(report, Kind::Process, holdings(report, Kind::ProcessGpu), "pid"),
-                {label("PID", "pid"), label("PROGRAM", "comm"), owner, framework, workload, cpu,
-                 wait, rss, dispensable(field("THREADS", metric("threads")))},
-                screen);
+  std::string out = held.empty() ? explain_absence(report, screen) : headline(report, held, screen);
+  out += to_gpu_table(report, screen, extras.history);
+  out += findings(report, held, screen);
+  if (extras.lacks_state && !held.empty()) {
+    out +=
+        wrap("No agent's state was found, so idle times start with this command.", screen.width) +
+        '\n';
+  }
+  // The CPU's figures are for those who watch more than the holders.
+  const Rows processes = ordered(report, Kind::Process, holdings(report, Kind::ProcessGpu), "pid");
+  const auto holds_none = [](const Row* row) {
+    return row->number(metric("workload")).value_or(kNoGpu) == kNoGpu;
+  };
+  if (held.empty() || std::ranges::any_of(processes, holds_none)) {
+    out += render(ordered(report, Kind::Owner, held, "owner"),
+                  {owner, dispensable(user), framework, workload,
+                   dispensable(field("PROCS", metric("processes"))), cpu, wait, rss,
+                   field("REQ/S", metric("requests_s")), field("STARVED", metric("cpu_starved"))},
+                  screen);
+    out += render(processes,
+                  {label("PID", "pid"), label("PROGRAM", "comm"), owner, framework, workload, cpu,
+                   wait, rss, dispensable(field("THREADS", metric("threads")))},
+                  screen);
+  }
   out += troubles(report, screen);
   if (out.ends_with("\n\n")) out.pop_back();
   return out;

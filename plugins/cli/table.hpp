@@ -2,12 +2,16 @@
 
 #include <string>
 
-#include "core/model/report.hpp"
-#include "plugins/cli/screen.hpp"
+#include "plugins/cli/gpu_table.hpp"
 
 namespace gputally {
 
-/// The report for a person: the longest idle holder, the GPUs, their holders, owners and processes.
-std::string to_table(const Report& report, Screen screen);
+struct TableExtras {
+  UseHistory history;
+  bool lacks_state = false;  ///< Idle times go back no further than this program's start.
+};
+
+/// The report for a person: the longest idle holder first, and then each GPU with its owners.
+std::string to_table(const Report& report, Screen screen, const TableExtras& extras = {});
 
 }  // namespace gputally

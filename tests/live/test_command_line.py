@@ -117,7 +117,7 @@ def test_the_table_fits_a_terminal_and_has_colour_there(build, processes, column
     command = (build / "bin/gputally", "--replay", RECORDING)
     coloured = on_terminal(processes, columns, 50, *command)
     plain = on_terminal(processes, columns, 50, *command, NO_COLOR="1")
-    assert "\x1b[1mHOLDER" in coloured
+    assert "\x1b[1mGPU, OWNER, PID" in coloured
     assert re.sub(r"\x1b\[[\d;]+m", "", coloured) == plain
     assert max(map(len, plain.splitlines())) <= columns
     assert "\x1b" not in plain + run(*command).stdout

@@ -301,8 +301,9 @@ TEST_CASE("the table leads with the longest idle holder, and fits its width") {
   CHECK(lines[0] ==
         "Longest idle: ml/train, user user1, on 0000:03:00.0, 1.5 GiB, idle for at least");
   CHECK(lines[1] == "2h05m");
-  CHECK(lines[3].starts_with("ml/train "));
-  CHECK(lines[4].ends_with("x~  user1  0000:03:00.0  1.5 GiB  1m00s  idle"));
+  CHECK(lines[3].starts_with("0000:03:00.0 "));
+  CHECK(lines[4].starts_with("  ml/train "));
+  CHECK(lines[5].ends_with("x~  user1  idle     1.5 GiB     1m00s"));
   for (std::size_t width = 2; width < 130; ++width) {
     const std::string narrow = to_table(report, {width});
     for (const std::string_view line : split(narrow, '\n')) REQUIRE(line.size() <= width);
