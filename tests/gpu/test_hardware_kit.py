@@ -111,6 +111,7 @@ def test_a_whole_run_sets_what_was_reported_beside_the_truth(kit, driver, nvml, 
     most = {"idle/holder": 0, "steady/half": 51, "light/4-percent": 4.1, "copies/copier": 0}
     most |= {"20ms-in-5s/bursts": 0.5, "100ms-in-15s/bursts": 0.8, "matrix/product": 100}
     most |= {"pair/95-percent": 100, "pair/5-percent": 5.1, "spin/spinner": 100}
+    most |= {"hang/rank": 100}
     most |= {"busy-and-idle/busy": 100, "busy-and-idle/holder": 0, "mps/busy": 100, "mps/holder": 0}
     assert rows.keys() == most.keys()
     for name, percent in most.items():
@@ -120,6 +121,7 @@ def test_a_whole_run_sets_what_was_reported_beside_the_truth(kit, driver, nvml, 
     assert rows["busy-and-idle/holder"]["ACTIVE"] == 0
     assert rows["copies/copier"]["DRIVER%"] == rows["mps/busy"]["DRIVER%"] == 0
     assert re.search(r"copies moved \d+\.\d MB/s", result.stdout)
+    assert re.search(r"matrix was spinning in 0 of the \d+ reports", result.stdout)
 
     answers = lines(results / "nvml.jsonl")
     asked = {(line["call"].removeprefix("nvmlDeviceGet"), line.get("cursor")) for line in answers}

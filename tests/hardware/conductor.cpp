@@ -92,7 +92,8 @@ class Conductor {
     std::vector<std::string> command = settings_.gputally;
     const double seconds = static_cast<double>(settings_.interval) / kSecond;
     command.insert(command.end(), {"record", kRecordingFile, "--json", "--processes", "all",
-                                   "--interval", std::to_string(seconds)});
+                                   "--interval", std::to_string(seconds), "--spinning-seconds",
+                                   std::to_string(std::max(4 * seconds, 1.0))});
     return command;
   }
 

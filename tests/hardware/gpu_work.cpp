@@ -74,6 +74,8 @@ class Context {
         return spinner();
       case Work::MatrixProduct:
         return multiplier();
+      case Work::ProductsThenSpin:
+        return hanger();
       case Work::None:
         break;
     }
@@ -156,6 +158,14 @@ class Context {
                sizeof(float));
     if (last_of_first_row != expected) throw std::runtime_error("the matrix product is wrong");
     return [multiply](Micros, Truth& truth) { truth.on_engine += multiply(); };
+  }
+
+  /// Works for the first third of its time, and then hangs.
+  [[nodiscard]] Step hanger() const {
+    const Step multiply = multiplier();
+    return [multiply, spin = spinner()](Micros left, Truth& truth) {
+      (truth.waited < left / 2 ? multiply : spin)(left, truth);
+    };
   }
 
   Cuda cuda_;

@@ -9,7 +9,7 @@
 
 namespace gputally::hardware {
 
-enum class Work { None, Kernels, Copies, Spin, MatrixProduct };
+enum class Work { None, Kernels, Copies, Spin, MatrixProduct, ProductsThenSpin };
 
 /// One process. Each holds some GPU memory, whatever else it does.
 struct Job {
@@ -33,7 +33,8 @@ struct Load {
   Manner manner = Manner::Once;
 };
 
-/// It lasts six minutes at a scale of 1. Rhythms much faster than a driver's tick are not scaled.
+/// It lasts under seven minutes at a scale of 1. Rhythms much faster than a driver's tick are not
+/// scaled.
 inline std::vector<Load> plan(double scale) {
   const auto scaled = [&](double seconds) {
     return static_cast<Micros>(seconds * scale * kSecond);
@@ -54,6 +55,7 @@ inline std::vector<Load> plan(double scale) {
       {"copies", scaled(25), {{"copier", Work::Copies}}},
       {"spin", scaled(25), {{"spinner", Work::Spin}}},
       {"matrix", scaled(25), {{"product", Work::MatrixProduct}}},
+      {"hang", scaled(35), {{"rank", Work::ProductsThenSpin}}},
       {"churn", scaled(15), {steady("brief", 10, 20)}, Load::Manner::Repeatedly},
       {"mps", scaled(25), {steady("busy", 19, 0), holder}, Load::Manner::UnderMps},
   };

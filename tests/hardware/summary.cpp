@@ -127,6 +127,8 @@ class Run {
         if (load.contains(outcome))
           notes += name + " " + outcome + ": " + load.value(outcome, "") + "\n";
       }
+      if (load.contains("jobs") && (name == "hang" || name == "matrix"))
+        notes += spinning_note(load);
       for (const Json& job : load.value("jobs", Json::array())) {
         table.push_back(job_row(load, job));
         const double bytes = job.value("bytes_copied", 0.0);
@@ -211,6 +213,18 @@ class Run {
       }
     }
     return found;
+  }
+
+  /// The `hang` load should end as `spinning`, and `matrix` should never be.
+  [[nodiscard]] std::string spinning_note(const Json& load) const {
+    int judged = 0;
+    int spinning = 0;
+    for (const Json* row : rows_in(load, "owner_gpu")) {
+      judged += row->contains("spinning_seconds") ? 1 : 0;
+      spinning += row->value("spinning_seconds", 0.0) > 0 ? 1 : 0;
+    }
+    return load.value("load", "") + " was spinning in " + std::to_string(spinning) + " of the " +
+           std::to_string(judged) + " reports that could tell\n";
   }
 
   [[nodiscard]] Numbers device_figures(const Json& load, const char* field) const {
