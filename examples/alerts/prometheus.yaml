@@ -10,6 +10,41 @@ groups:
           summary: >-
             {{ $labels.owner }} has held {{ $labels.gpu }} on {{ $labels.host }} idle for
             {{ $value | humanizeDuration }}
+      - alert: GpuAllocatedUnopened
+        expr: gputally_owner_gpu_tenure_unopened == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.owner }} was given {{ $labels.gpu }} on {{ $labels.host }} and does not open it"
+      - alert: GpuLeftover
+        expr: gputally_owner_gpu_tenure_leftover == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.owner }} has ended and still holds {{ $labels.gpu }} on {{ $labels.host }}"
+      - alert: GpuSpinning
+        expr: gputally_owner_gpu_spinning_seconds >= 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.owner }} keeps {{ $labels.gpu }} on {{ $labels.host }} full and does nothing"
+      # An owner that does no work at all is left to GpuHeldIdle.
+      - alert: GpuLowUse
+        expr: >-
+          rate(gputally_owner_gpu_wasted_seconds_total[1h]) > 9 * rate(gputally_owner_gpu_used_seconds_total[1h])
+          and rate(gputally_owner_gpu_used_seconds_total[30m]) > 0
+          unless gputally_owner_gpu_graphics_only == 1
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.owner }} uses under a tenth of its part of {{ $labels.gpu }} on {{ $labels.host }}"
+      - alert: GpuProcessIdle
+        expr: >-
+          gputally_process_gpu_idle_seconds > 1800
+          and gputally_process_gpu_memory_dedicated_bytes >= 2^30
+          and on (host, owner, gpu) gputally_owner_gpu_idle_seconds < 1800
+        labels: {severity: info}
+        annotations:
+          summary: "PID {{ $labels.pid }} holds {{ $labels.gpu }} on {{ $labels.host }} idle while the rest of {{ $labels.owner }} works"
       - alert: GpuJobStarved
         expr: avg_over_time(gputally_owner_cpu_starved[5m]) > 0.8
         for: 5m

@@ -72,3 +72,77 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, host: h, source: bpf}
             exp_annotations: {summary: bpf on h fails or is refused; run gputally doctor}
+  - interval: 1m
+    input_series:
+      - series: gputally_owner_gpu_tenure_unopened{host="h",owner="shell",gpu="A"}
+        values: 1+0x180
+      - series: gputally_owner_gpu_tenure_unopened{host="h",owner="loading",gpu="A"}
+        values: 0x160 1+0x19
+      - series: gputally_owner_gpu_tenure_leftover{host="h",owner="ended",gpu="A"}
+        values: 0x170 1+0x9
+      - series: gputally_owner_gpu_tenure_leftover{host="h",owner="ending",gpu="A"}
+        values: 0x178 1 1
+      - series: gputally_owner_gpu_spinning_seconds{host="h",owner="hung",gpu="A"}
+        values: 0x170 300+60x9
+      - series: gputally_owner_gpu_spinning_seconds{host="h",owner="barrier",gpu="A"}
+        values: 0x178 300 360
+      - series: gputally_owner_gpu_used_seconds_total{host="h",owner="low",gpu="A"}
+        values: 0+3x180
+      - series: gputally_owner_gpu_wasted_seconds_total{host="h",owner="low",gpu="A"}
+        values: 0+57x180
+      - series: gputally_owner_gpu_used_seconds_total{host="h",owner="fair",gpu="A"}
+        values: 0+12x180
+      - series: gputally_owner_gpu_wasted_seconds_total{host="h",owner="fair",gpu="A"}
+        values: 0+48x180
+      - series: gputally_owner_gpu_used_seconds_total{host="h",owner="idler",gpu="A"}
+        values: 0+0x180
+      - series: gputally_owner_gpu_wasted_seconds_total{host="h",owner="idler",gpu="A"}
+        values: 0+60x180
+      - series: gputally_owner_gpu_used_seconds_total{host="h",owner="display",gpu="A"}
+        values: 0+3x180
+      - series: gputally_owner_gpu_wasted_seconds_total{host="h",owner="display",gpu="A"}
+        values: 0+57x180
+      - series: gputally_owner_gpu_graphics_only{host="h",owner="display",gpu="A"}
+        values: 1+0x180
+      - series: gputally_owner_gpu_idle_seconds{host="h",owner="fair",gpu="A"}
+        values: 0+0x180
+      - series: gputally_owner_gpu_idle_seconds{host="h",owner="idler",gpu="A"}
+        values: 0+60x180
+      - series: gputally_process_gpu_idle_seconds{host="h",owner="fair",gpu="A",pid="1"}
+        values: 0+60x180
+      - series: gputally_process_gpu_memory_dedicated_bytes{host="h",owner="fair",gpu="A",pid="1"}
+        values: 2000000000+0x180
+      - series: gputally_process_gpu_idle_seconds{host="h",owner="fair",gpu="A",pid="2"}
+        values: 0+60x180
+      - series: gputally_process_gpu_memory_dedicated_bytes{host="h",owner="fair",gpu="A",pid="2"}
+        values: 500000000+0x180
+      - series: gputally_process_gpu_idle_seconds{host="h",owner="idler",gpu="A",pid="3"}
+        values: 0+60x180
+      - series: gputally_process_gpu_memory_dedicated_bytes{host="h",owner="idler",gpu="A",pid="3"}
+        values: 2000000000+0x180
+    alert_rule_test:
+      - eval_time: 3h
+        alertname: GpuAllocatedUnopened
+        exp_alerts:
+          - exp_labels: {severity: warning, host: h, owner: shell, gpu: A}
+            exp_annotations: {summary: shell was given A on h and does not open it}
+      - eval_time: 3h
+        alertname: GpuLeftover
+        exp_alerts:
+          - exp_labels: {severity: warning, host: h, owner: ended, gpu: A}
+            exp_annotations: {summary: ended has ended and still holds A on h}
+      - eval_time: 3h
+        alertname: GpuSpinning
+        exp_alerts:
+          - exp_labels: {severity: warning, host: h, owner: hung, gpu: A}
+            exp_annotations: {summary: hung keeps A on h full and does nothing}
+      - eval_time: 3h
+        alertname: GpuLowUse
+        exp_alerts:
+          - exp_labels: {severity: info, host: h, owner: low, gpu: A}
+            exp_annotations: {summary: low uses under a tenth of its part of A on h}
+      - eval_time: 3h
+        alertname: GpuProcessIdle
+        exp_alerts:
+          - exp_labels: {severity: info, host: h, owner: fair, gpu: A, pid: "1"}
+            exp_annotations: {summary: PID 1 holds A on h idle while the rest of fair works}

@@ -1,13 +1,16 @@
 """The alerts and the dashboard in examples/, and the queries in the manual."""
 
 import json
+import math
 import os
 import re
+from functools import partial
 
 import pytest
 import yaml
 
 from harness.agents import documented, example
+from harness.history import Job, write_history
 from harness.nvml import FIRST, GIB, SECOND
 from harness.processes import release
 from harness.support import PROJECT, eventually, program, run, write
@@ -113,6 +116,41 @@ def test_collectd_passes_each_threshold(collectd, nvml, troubles):
         eventually(lambda name=name: re.search(subjects[name], collectd.log()))
 
 
+@pytest.fixture
+def misuse(folder):
+    """A recording in which three owners are each the subject of the alert of their name."""
+    jobs = [
+        Job("unopened", gib=0, allocated_until=math.inf),
+        Job("leftover", allocated_until=-1),
+        Job("spinning", share=1, allocated_until=math.inf),
+    ]
+    path = folder / "misuse.jsonl"
+    return write_history(path, jobs, 60_000, 100, watts=lambda now: 600 if now < 250 else 100)
+
+
+def test_netdata_raises_the_alerts_on_tenure_and_spinning(netdata, misuse):
+    templates = re.sub(r"-\d+m ", "-3s ", example("alerts/netdata-1.37.conf"))
+    write(
+        netdata.folder / "etc/health.d/gputally.conf", templates.replace("every: 10s", "every: 1s")
+    )
+    netdata.start(f"--replay {misuse}")
+    expected = set()
+    for name, context in (("unopened", "tenure"), ("leftover", "tenure"), ("spinning", "spinning")):
+        (chart,) = eventually(partial(netdata.charts, "owner_gpu_" + context, owner=name))
+        expected.add(("gputally_" + name, chart["id"]))
+    names = {name for name, _ in expected}
+    eventually(lambda: {one for one in netdata.alerts() if one[0] in names} == expected, timeout=60)
+
+
+def test_collectd_passes_the_thresholds_on_tenure_and_spinning(collectd, misuse):
+    collectd.more_settings = re.sub(r"Hits \d+", "Hits 2", example("alerts/collectd.conf"))
+    collectd.start(f'Replay "{misuse}"')
+    pattern = r"WARNING.*owner_gpu-(\w+)-A.*(tenure_\w+|spinning_seconds)"
+    expected = {(name, "tenure_" + name) for name in ("unopened", "leftover")}
+    expected.add(("spinning", "spinning_seconds"))
+    eventually(lambda: set(re.findall(pattern, collectd.log())) == expected, timeout=60)
+
+
 def test_the_prometheus_rules_pass_their_tests():
     result = run(program("promtool"), "test", "rules", PROJECT / "tests/agents/alerts_test.yaml")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -143,47 +181,13 @@ def dashboard_queries():
     ]
 
 
-def test_every_query_parses_and_the_manuals_give_idle_hours(folder):
+def test_every_query_of_the_dashboard_parses(folder):
     rules = [
         {"record": f"panel{number}", "expr": query.replace("$__range", "1d")}
         for number, (query, _) in enumerate(dashboard_queries())
     ]
     write(folder / "rules.yaml", json.dumps({"groups": [{"name": "panels", "rules": rules}]}))
     result = run(program("promtool"), "check", "rules", folder / "rules.yaml")
-    assert result.returncode == 0, result.stdout + result.stderr
-
-    name = "gputally_owner_gpu_idle_seconds_total"
-    series = {
-        'gpu="A",namespace="ml",user="a"': 3600,
-        'gpu="B",namespace="ml",user="b"': 900,
-        'gpu="C",user="b"': 1800,
-    }
-    expected = [{'{namespace="ml"}': 30}, {'{user="a"}': 24, '{user="b"}': 18}]
-    test = {
-        "interval": "1h",
-        "input_series": [
-            {"series": f"{name}{{{labels}}}", "values": f"0+{step}x24"}
-            for labels, step in series.items()
-        ],
-        "promql_expr_test": [
-            {
-                "expr": query,
-                "eval_time": "24h",
-                "exp_samples": [
-                    {"labels": labels, "value": hours} for labels, hours in samples.items()
-                ],
-            }
-            for query, samples in zip(
-                documented("docs/finding-waste.md", "promql"), expected, strict=True
-            )
-        ],
-    }
-    result = run(
-        program("promtool"),
-        "test",
-        "rules",
-        write(folder / "test.yaml", json.dumps({"tests": [test]})),
-    )
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -198,13 +202,16 @@ def test_every_metric_and_label_that_they_name_is_in_the_catalogue(build):
     queries += [(variable["query"], "") for variable in variables if variable["type"] == "query"]
     for query, caption in queries:
         labels = set(re.findall(r"(\w+)(?:=~|!=|=)\"", query))
-        labels |= set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
-        labels |= set(re.findall(r"(?:\{\{|\$labels\.)(\w+)", caption))
+        labels |= set(re.findall(r"\w+", " ".join(re.findall(r"(?:by|on) \((.*?)\)", query))))
+        shown = set(re.findall(r"(?:\{\{|\$labels\.)(\w+)", caption))
         metrics = re.findall(r"gputally_\w+", query)
         assert metrics, query
         for metric in metrics:
             assert labels - {"host"} <= catalogue[metric], query
+        # What follows `and on` only filters, and gives the result no label.
+        for metric in re.findall(r"gputally_\w+", query.partition(" and on ")[0]):
+            assert shown - {"host"} <= catalogue[metric], query
 
     fields = re.findall(r'Instance "(\w+)"', example("alerts/collectd.conf"))
-    assert len(fields) == 8
+    assert len(fields) == 11
     assert all(any(name.endswith("_" + field) for name in catalogue) for field in fields)

@@ -47,7 +47,7 @@ def test_influxdb_returns_the_same_values(gputally, influxdb, nvml, idler, hosti
     assert {"back?", 'it\'s "x"', "a,b=c d", "cut-in-two-ab??", "\u884c\u5217", " "} < set(names)
 
 
-def test_the_manuals_queries_give_idle_hours_from_a_replay(build, influxdb):
+def test_the_manuals_queries_give_wasted_hours_from_a_replay(build, influxdb):
     command = (build / "bin/gputally", "telegraf", "--signal", "none", "--interval", 0.01)
     with subprocess.Popen(
         [*map(str, command), "--replay", RECORDING],
@@ -63,11 +63,16 @@ def test_the_manuals_queries_give_idle_hours_from_a_replay(build, influxdb):
         documented("docs/finding-waste.md", "sql"), ("namespace", "user"), strict=True
     ):
         value = next(row[label] for row in rows if label in row)
-        totals = [row["idle_seconds_total"] for row in rows if row.get(label) == value]
-        assert len(totals) == 3
+        totals = {}
+        for row in influxdb.select("SELECT * FROM gputally_owner_gpu"):
+            if row.get(label) == value:
+                totals.setdefault(row["owner"], []).append(row["wasted_seconds_total"])
+        assert {len(series) for series in totals.values()} == {3}
+        wasted = sum(series[-1] - series[0] for series in totals.values())
+        assert wasted > 0
         query = query.replace("time > now() - 1d", f"time > 0 AND \"{label}\" = '{value}'")
         (hours,) = influxdb.select(query)
-        assert hours["idle_hours"] * 3600 == pytest.approx(totals[-1] - totals[0])
+        assert hours["wasted_hours"] * 3600 == pytest.approx(wasted)
 
 
 def test_only_chosen_fields_reach_influxdb(build, influxdb):
