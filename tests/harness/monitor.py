@@ -29,6 +29,16 @@ class Report(list):
         return row
 
 
+def reports_in(text):
+    """The reports in the whole output of `gputally json`."""
+    reports = [Report()]
+    for row in map(json.loads, text.splitlines()):
+        reports[-1].append(row)
+        if row.get("source") in LAST_SOURCES:
+            reports.append(Report())
+    return reports[:-1]
+
+
 def parse_line_protocol(line):
     """A row in the shape of JSON's, but with the agents' numbers for states."""
     head, fields, nanoseconds = re.split(r"(?<!\\) ", line.rstrip("\n"))
