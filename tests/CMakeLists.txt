@@ -21,6 +21,7 @@ function(gputally_catch_tests target)
 endfunction()
 
 gputally_catch_tests(unit_tests
+  unit/account_test.cpp unit/causes_test.cpp
   unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_test.cpp
   unit/idle_property_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
