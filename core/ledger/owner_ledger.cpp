@@ -64,6 +64,14 @@ std::optional<bool> uses_under(double percent, const Usage& usage) {
   return unsure ? std::nullopt : under;
 }
 
+Window span_of(const Stake& stake, Nanos now) {
+  const Window& held = stake.held;
+  const Window& allocated = stake.allocated;
+  if (allocated.length() == Nanos{}) return held.length() == Nanos{} ? Window{now, now} : held;
+  if (held.length() == Nanos{}) return allocated;
+  return {std::min(held.from, allocated.from), std::max(held.until, allocated.until)};
+}
+
 }  // namespace
 
 void OwnerLedger::State::take_labels(const Owner& from, const std::string& user) {
@@ -199,10 +207,13 @@ std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& t
     for (auto& [gpu, holding] : state.usage.gpus) {
       for (Stake& stake : holding.account.stakes) {
         stakes[gpu].push_back(&stake);
-        const Nanos age = std::max(stake.held.length(), stake.allocated.length());
-        if (!state.from_unix_ms)
-          state.from_unix_ms = tick.unix_ms - age / std::chrono::milliseconds(1);
-        state.until_unix_ms = tick.unix_ms;
+        // These are the owner's own times, not the sample's, so that two agents agree on them.
+        const Window span = span_of(stake, tick.now);
+        const auto unix_ms = [&](Nanos time) {
+          return tick.unix_ms - (tick.now - time) / std::chrono::milliseconds(1);
+        };
+        if (!state.from_unix_ms) state.from_unix_ms = unix_ms(span.from);
+        state.until_unix_ms = std::max(state.until_unix_ms, unix_ms(span.until));
       }
     }
   }
