@@ -1,5 +1,6 @@
 #include "core/engine/engine.hpp"
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
@@ -14,6 +15,13 @@ constexpr std::size_t kLongestLogLine = 900;
 
 std::int64_t unix_ms() {
   return unix_now() / std::chrono::milliseconds(1);
+}
+
+/// A driver that is starting lists no holders, and a restored ledger would take them to have left.
+bool is_starting(const Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.sources, [](const SourceSample& source) {
+    return source.health.cause == Cause::Starting;
+  });
 }
 
 }  // namespace
@@ -41,9 +49,10 @@ class Engine::Loop {
       Snapshot snapshot = sample();
       lock.lock();
       spoiled_.reset();
-      if (snapshot.spoiled) {
+      if (snapshot.spoiled || (is_resuming_ && is_starting(snapshot))) {
         spoiled_ = {.unix_ms = snapshot.unix_ms, .sources = std::move(snapshot.sources)};
       } else {
+        is_resuming_ = false;
         ledger_.observe(snapshot);
         if (keeps_snapshots_) kept_.push_back(std::move(snapshot));
       }
@@ -69,7 +78,10 @@ class Engine::Loop {
     return ledger_.report();
   }
 
-  void restore(const Checkpoint& checkpoint) { ledger_.restore(checkpoint); }
+  void restore(const Checkpoint& checkpoint) {
+    ledger_.restore(checkpoint);
+    is_resuming_ = true;
+  }
 
   std::pair<Checkpoint, std::vector<OwnerAccount>> take_state() {
     const std::lock_guard lock(mutex_);
@@ -107,6 +119,7 @@ class Engine::Loop {
   std::uint64_t asked_ = 0;
   std::uint64_t served_ = 0;
   bool stopping_ = false;
+  bool is_resuming_ = false;  ///< The ledger has a checkpoint, and has seen no snapshot since.
 };
 
 Engine::Engine(std::unique_ptr<Sampler> sampler, const Rules& rules, Log log, Timing timing,
