@@ -48,15 +48,103 @@ constexpr auto members(Of<Checkpoint> /*tag*/) {
 constexpr auto members(Of<store::CheckpointFile> /*tag*/) {
   using T = store::CheckpointFile;
   return all_members(must("gputally_checkpoint", &T::version), may("boot_id", &T::boot_id),
-                     must("unix_ms", &T::unix_ms), must("ledger", &T::ledger));
+                     must("unix_ms", &T::unix_ms), must("ledger", &T::ledger),
+                     may("ended", &T::ended));
 }
 
 }  // namespace gputally::codec
 
 namespace gputally::store {
+namespace {
+
+/// Writes what codec::Reader reads, with no tree in between: a checkpoint is written at every poll.
+class TextWriter {
+ public:
+  std::string out;
+
+  template <std::integral Integer>
+  void write(Integer number) {
+    out += std::to_string(number);
+  }
+  void write(bool flag) { out += flag ? "true" : "false"; }
+  void write(double number) { append_number(out, number); }
+  void write(Nanos time) { append_number(out, std::int64_t{time.count()}); }
+
+  void write(const std::string& text) {
+    out += '"';
+    for (const char c : printable(text)) {
+      if (c == '"' || c == '\\') out += '\\';
+      out += c;
+    }
+    out += '"';
+  }
+
+  void write(const Readings& readings) {
+    out += '{';
+    for (const auto& [id, value] : readings) write_member(info(id).name, value);
+    close('}');
+  }
+
+  template <typename Key, typename T>
+  void write(const std::map<Key, T>& values) {
+    out += '{';
+    for (const auto& [key, value] : values) {
+      if constexpr (std::integral<Key>) {
+        write(std::to_string(key));
+      } else {
+        write(key);
+      }
+      out += ':';
+      write(value);
+      out += ',';
+    }
+    close('}');
+  }
+
+  template <typename T>
+  void write(const std::vector<T>& values) {
+    out += '[';
+    for (const T& value : values) {
+      write(value);
+      out += ',';
+    }
+    close(']');
+  }
+
+  template <codec::Record T>
+  void write(const T& record) {
+    out += '{';
+    std::apply([&](auto... each) { (write_member(each.key, record.*each.field), ...); },
+               members(codec::Of<T>{}));
+    close('}');
+  }
+
+ private:
+  template <typename T>
+  void write_member(std::string_view key, const T& value) {
+    out.append(1, '"').append(key).append("\":");
+    write(value);
+    out += ',';
+  }
+
+  template <typename T>
+  void write_member(std::string_view key, const std::optional<T>& value) {
+    if (value) write_member(key, *value);
+  }
+
+  void close(char bracket) {
+    if (out.back() == ',') out.pop_back();
+    out += bracket;
+  }
+};
+
+}  // namespace
 
 std::string to_text(const CheckpointFile& file) {
-  return codec::Writer::write(file).dump() + '\n';
+  TextWriter writer;
+  writer.write(file);
+  writer.out += '\n';
+  return std::move(writer.out);
 }
 
 CheckpointFile parse_checkpoint(std::string_view text) {

@@ -15,6 +15,7 @@ struct CheckpointFile {
   std::string boot_id;
   std::int64_t unix_ms = 0;
   Checkpoint ledger;
+  std::vector<OwnerAccount> ended;  ///< The receipts that are appended after this is written.
 };
 
 std::string to_text(const CheckpointFile& file);

@@ -99,7 +99,9 @@ std::string receipts_name(std::int64_t unix_ms) {
 }
 
 bool is_receipts_name(std::string_view name) {
-  return name.starts_with(kPrefix) && name.ends_with(kSuffix);
+  constexpr std::size_t kDateSize = 10;
+  return strip_prefix(name, kPrefix) && strip_suffix(name, kSuffix) && name.size() == kDateSize &&
+         name.find_first_not_of("0123456789-") == std::string_view::npos;
 }
 
 std::string to_line(const OwnerAccount& account) {

@@ -1,5 +1,7 @@
 #include "core/store/state_writer.hpp"
 
+#include <algorithm>
+
 #include "core/store/receipt_format.hpp"
 
 namespace gputally::store {
@@ -7,7 +9,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kMostUnwritten = std::size_t{4} << 20U;
+constexpr std::size_t kMostUnwritten = 10'000;
+/// More receipts than this could make the checkpoint too large, so they are appended before it.
+constexpr std::size_t kMostInCheckpoint = 1000;
 constexpr const char* kPartialName = "checkpoint.partial";
 
 void write_all(const Folder& folder, const std::string& name, Access access,
@@ -35,36 +39,47 @@ std::optional<Checkpoint> StateWriter::resume(const Complaint& complain) {
     complain(folder_.name + '/' + kCheckpointName +
              " is moved aside, and totals start anew: " + error.what());
   }
-  if (!file) return std::nullopt;
-  std::vector<OwnerAccount>& running = file->ledger.owners;
-  if (!running.empty()) {
-    read_receipts(
-        folder_, file->unix_ms, running, [](const OwnerAccount&) {}, [](const std::string&) {});
+  if (const std::string today = receipts_name(unix_now() / std::chrono::milliseconds(1));
+      is_foreign(today)) {
+    set_aside(today);
+    complain(folder_.name + '/' + today +
+             " is moved aside: it is foreign, or a newer gputally wrote it");
   }
+  if (!file) return std::nullopt;
+  for (std::vector<OwnerAccount>* accounts : {&file->ledger.owners, &file->ended}) {
+    if (accounts->empty()) continue;
+    read_receipts(
+        folder_, file->unix_ms, *accounts, [](const OwnerAccount&) {}, [](const std::string&) {});
+  }
+  unwritten_ = std::move(file->ended);
   if (is_of_this_boot(*file)) return std::move(file->ledger);
-  for (const OwnerAccount& account : running) unwritten_ += to_line(account);
+  std::ranges::move(file->ledger.owners, std::back_inserter(unwritten_));
   return std::nullopt;
 }
 
-void StateWriter::begin_day(const std::string& name, std::int64_t unix_ms) {
+bool StateWriter::is_foreign(const std::string& name) const {
+  if (!fs::is_regular_file(fs::symlink_status(folder_.path / name))) return false;
+  const File file = open_in(folder_, name, Access::Read);
+  const std::string ours = std::string(kReceiptsHeader) + '\n';
+  std::string header(ours.size(), '\0');
+  header.resize(file ? std::fread(header.data(), 1, header.size(), file.get()) : 0);
+  return !header.empty() && header != ours;
+}
+
+void StateWriter::remove_old_receipts(std::int64_t unix_ms) const {
   const auto kept = std::chrono::milliseconds(std::chrono::days(keep_days_));
   for (const std::string& old : receipt_files(folder_)) {
     if (old < receipts_name(unix_ms - kept.count())) fs::remove(folder_.path / old);
   }
-  std::string header(kReceiptsHeader.size(), '\0');
-  if (const File file = open_in(folder_, name, Access::Read)) {
-    header.resize(std::fread(header.data(), 1, header.size(), file.get()));
-  } else {
-    header.clear();
-  }
-  if (!header.empty() && header != kReceiptsHeader) set_aside(name);
-  todays_file_ = name;
 }
 
 void StateWriter::append_receipts(const std::string& name) {
+  if (is_foreign(name)) set_aside(name);
+  std::string lines;
+  for (const OwnerAccount& receipt : unwritten_) lines += to_line(receipt);
   const fs::path path = folder_.path / name;
   const std::uintmax_t size = fs::exists(path) ? fs::file_size(path) : 0;
-  if (size + unwritten_.size() > kLargestReceipts) {
+  if (size + lines.size() > kLargestReceipts) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + name);
   }
   // A line that a kill has torn must not swallow the next.
@@ -73,7 +88,7 @@ void StateWriter::append_receipts(const std::string& name) {
     start = std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) == '\n' ? "" : "\n";
   }
   try {
-    write_all(folder_, name, Access::Append, start + unwritten_);
+    write_all(folder_, name, Access::Append, start + lines);
   } catch (const std::system_error&) {
     std::error_code ignored;
     fs::resize_file(path, size, ignored);
@@ -85,17 +100,19 @@ void StateWriter::append_receipts(const std::string& name) {
 void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts,
                        std::int64_t unix_ms) {
   for (const OwnerAccount& receipt : receipts) {
-    if (unwritten_.size() < kMostUnwritten) unwritten_ += to_line(receipt);
+    if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(receipt);
   }
   const std::string name = receipts_name(unix_ms);
-  if (name != todays_file_) begin_day(name, unix_ms);
-  if (!unwritten_.empty()) append_receipts(name);
-  const std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint)});
+  if (name != todays_file_) remove_old_receipts(unix_ms);
+  todays_file_ = name;
+  if (unwritten_.size() > kMostInCheckpoint) append_receipts(name);
+  const std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint), unwritten_});
   if (text.size() > kLargestCheckpoint) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + kCheckpointName);
   }
   write_all(folder_, kPartialName, Access::Replace, text);
   fs::rename(folder_.path / kPartialName, folder_.path / kCheckpointName);
+  if (!unwritten_.empty()) append_receipts(name);
 }
 
 }  // namespace gputally::store

@@ -4,8 +4,8 @@
 
 namespace gputally::store {
 
-/// Keeps one agent's checkpoint and receipts. Receipts are written first, and an owner that has one
-/// is dropped from an older checkpoint, so a kill at any moment neither loses nor doubles it.
+/// Keeps one agent's checkpoint and receipts. A receipt is first written as part of the checkpoint,
+/// and then appended, so a kill at any moment neither loses nor doubles it.
 class StateWriter {
  public:
   /// Claims a folder. Throws std::system_error.
@@ -21,14 +21,15 @@ class StateWriter {
 
  private:
   void set_aside(const std::string& name) const;
-  void begin_day(const std::string& name, std::int64_t unix_ms);
+  [[nodiscard]] bool is_foreign(const std::string& name) const;
+  void remove_old_receipts(std::int64_t unix_ms) const;
   void append_receipts(const std::string& name);
 
   Folder folder_;
   int keep_days_;
   std::string boot_id_ = boot_id();
   std::string todays_file_;
-  std::string unwritten_;  ///< Lines of receipts.
+  std::vector<OwnerAccount> unwritten_;
 };
 
 }  // namespace gputally::store

@@ -143,7 +143,10 @@ std::deque<SummaryLine> summarize(const std::string& state_dir, const SummaryQue
     // The checkpoint is read first, so that an owner that ends meanwhile is found in the receipts.
     std::vector<OwnerAccount> running;
     try {
-      if (auto file = read_checkpoint(folder)) running = std::move(file->ledger.owners);
+      if (auto file = read_checkpoint(folder)) {
+        running = std::move(file->ledger.owners);
+        std::ranges::move(file->ended, std::back_inserter(running));
+      }
     } catch (const std::exception& error) {
       complain(folder.name + '/' + kCheckpointName + ": passed over: " + error.what());
     }
