@@ -43,7 +43,8 @@ if(WIN32)
   return()
 endif()
 
-target_sources(unit_tests PRIVATE unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
+target_sources(unit_tests PRIVATE
+  unit/allocations_test.cpp unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
   unit/linux_readers_test.cpp unit/proc_test.cpp unit/remedies_test.cpp)
 target_link_libraries(unit_tests PRIVATE gputally_bpf gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
@@ -59,7 +60,7 @@ set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Without libFuzzer these are never built, and give the lint their flags.
 add_custom_target(fuzzers)
-foreach(name config fdinfo gpu_metrics kernel_files names nvml_replies owners recording)
+foreach(name allocations config fdinfo gpu_metrics kernel_files names nvml_replies owners recording)
   if(GPUTALLY_FUZZ)
     add_executable(fuzz_${name} fuzz/${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
