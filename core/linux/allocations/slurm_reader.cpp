@@ -76,7 +76,8 @@ void SlurmReader::read(const AllocationQuery& query, AllocationRecords& found) {
   found.has_scheduler = true;
   if (!boot_id_) boot_id_ = boot_id_of(*query.host.root);
   names->resize(std::min(names->size(), kMostJobs));
-  for (const std::string& name : *names) {
+  for (std::size_t i = 0; i < names->size(); ++i) {
+    const std::string name = (*names)[i];
     auto known = before.extract(name);
     if (known && known.mapped().record.until) {
       jobs_.insert(std::move(known));
@@ -85,6 +86,8 @@ void SlurmReader::read(const AllocationQuery& query, AllocationRecords& found) {
     if (name.starts_with('.')) continue;
     const std::string path = std::string(kJobsFolder) + '/' + name;
     const auto text = read_record_file(query.host.root_path, path, kLargestJobRecord, found);
+    // The job's Epilog may have replaced the file since the folder was listed.
+    if (!text && !name.ends_with(kEndedSuffix)) names->push_back(name + kEndedSuffix);
     if (!text) continue;
     try {
       const JobRecord record = parse_job_record(*text);
