@@ -13,6 +13,7 @@ from harness.fake_host import FakeHost
 from harness.monitor import Launcher
 from harness.nvml import GIB, Nvml
 from harness.processes import Processes
+from harness.state import State
 from harness.support import PROJECT, require
 
 
@@ -103,3 +104,8 @@ def netdata(build, processes, folder):
 @pytest.fixture
 def influxdb(processes, folder):
     return InfluxDb(processes, folder)
+
+
+@pytest.fixture
+def state(build, folder):
+    return State(build / "bin/gputally", folder / "state")
