@@ -60,7 +60,8 @@ set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Without libFuzzer these are never built, and give the lint their flags.
 add_custom_target(fuzzers)
-foreach(name allocations config fdinfo gpu_metrics kernel_files names nvml_replies owners recording state)
+foreach(name allocations config fdinfo gpu_metrics kernel_files names nvml_replies owners recording
+             state)
   if(GPUTALLY_FUZZ)
     add_executable(fuzz_${name} fuzz/${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
