@@ -234,3 +234,34 @@ def test_the_example_scripts_leave_the_user_a_summary(start, host, slurm, folder
     summary.symlink_to(write(folder / "roots", "kept"))
     assert "Permission denied" in script("epilog")
     assert summary.read_text() == "kept"
+
+
+def test_a_recording_of_real_slurm(build):
+    """Made with `--bpf poll`. Slurm 22.05 had `File=/dev/nvidia[1-9]`, and its device filter
+    told which minors each job had."""
+    text = run(build / "bin/gputally", "json", "--replay", PROJECT / "tests/recordings/slurm.jsonl")
+    reports = reports_in(text.stdout)
+    expected = {
+        "nvidia1": ("slurm/1", "user1", "physics", "open", None),
+        "nvidia2": ("slurm/2", "user2", "biology", "open", None),
+        "nvidia3": ("slurm/3", "user1", "physics", "open", None),
+        "nvidia4": ("slurm/3", "user1", "physics", "unopened", None),
+        "nvidia5": ("slurm/4", "user2", "physics", "unopened", None),
+        "nvidia6": ("slurm/6", "user1", "biology", "unopened", "5_7"),
+        "nvidia7": ("slurm/5", "user1", "biology", "unopened", "5_8"),
+        "nvidia8": ("slurm/7", "user2", "biology", "unopened", None),
+        "nvidia9": ("slurm/8", "user1", "physics", "unopened", None),
+    }
+
+    def by_node(report):
+        keys = ("owner", "user", "account", "tenure", "array_task")
+        return {
+            report.one("device", gpu=row["gpu"])["node"]: tuple(map(row.get, keys))
+            for row in report.all("owner_gpu")
+        }
+
+    assert expected in map(by_node, reports)
+    # Jobs 2 and 4 were cancelled, and the former's holder had left its cgroup.
+    del expected["nvidia5"]
+    expected["nvidia2"] = ("slurm/2", "user2", "biology", "leftover", None)
+    assert by_node(reports[-1]) == expected
