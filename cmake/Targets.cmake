@@ -1,5 +1,9 @@
 # How the project's targets are made.
 
+# The presets compile each target's files together, because reading the standard headers takes most of
+# the time of the compiler and of clang-tidy. So a file's private names must be unique in its target.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 function(gputally_warnings target)
   if(MSVC)
     target_compile_options(${target} PRIVATE /W3 /utf-8)
@@ -60,6 +64,7 @@ std::string_view @name@();
     DEPENDS ${file} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
     VERBATIM)
   target_sources(${target} PRIVATE ${folder}/${name}.cpp)
+  set_source_files_properties(${folder}/${name}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 

@@ -12,7 +12,6 @@
 namespace gputally {
 namespace {
 
-constexpr Metric kIdle = metric("idle_seconds");
 constexpr auto kNoGpu = static_cast<double>(Workload::NoGpu);
 constexpr Metric kCpu = metric("cpu_cores");
 
@@ -66,14 +65,15 @@ Rows ordered(const Report& report, Kind kind, const Rows& held, std::string_view
 }
 
 std::string headline(const Report& report, const Rows& held, Screen screen) {
-  if (held.empty() || !(held.front()->number(kIdle) > 0)) return {};
+  if (held.empty() || !(held.front()->number(metric("idle_seconds")) > 0)) return {};
   const Row& row = *held.front();
   std::string line = "Longest idle: " + std::string(row.text("owner"));
   if (!row.text("user").empty()) line.append(", user ").append(row.text("user"));
   line.append(", on ").append(short_name(report, row.text("gpu")));
   const std::string memory = describe(row, memory_of(row));
   if (!memory.empty()) line += ", " + memory;
-  return wrap(line + ", idle for at least " + describe(row, kIdle), screen.width) + '\n';
+  return wrap(line + ", idle for at least " + describe(row, metric("idle_seconds")), screen.width) +
+         '\n';
 }
 
 std::string explain_absence(const Report& report, Screen screen) {

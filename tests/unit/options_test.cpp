@@ -7,7 +7,7 @@
 namespace gputally::testing {
 namespace {
 
-using Words = std::vector<std::string>;
+using Arguments = std::vector<std::string>;
 
 Options from_text(const std::string& text, Frontend frontend = Frontend::CommandLine) {
   return resolve_options(frontend, parse_config("config =\n" + text, "f"));
@@ -32,7 +32,7 @@ TEST_CASE("a config file means the same however it is written") {
         "bpf\t=\t'poll'\nprocess-engines = TRUE\n"}) {
     CAPTURE(text);
     const Options options = from_text(text);
-    CHECK(options.watch_cgroups == Words{"a", "b c"});
+    CHECK(options.watch_cgroups == Arguments{"a", "b c"});
     CHECK(options.bpf == BpfMode::Poll);
     CHECK(options.rules.process_engines);
   }
@@ -50,7 +50,7 @@ TEST_CASE("a mistake is named with its line") {
 TEST_CASE("patterns and labels that would choose nothing are refused") {
   const auto message = [](const std::string& text) { return refusal([&] { from_text(text); }); };
   CHECK(from_text("metrics = device.*, !*.up\nmetrics = owner.threads").metrics ==
-        Words{"device.*", "!*.up", "owner.threads"});
+        Arguments{"device.*", "!*.up", "owner.threads"});
   for (const std::string pattern : {"device", "device.threads", "!owner.thread", "!", "!!*"}) {
     CHECK(contains(message("metrics = *, " + pattern), "metrics: " + pattern + " matches nothing"));
   }
@@ -59,7 +59,7 @@ TEST_CASE("patterns and labels that would choose nothing are refused") {
   for (int i = 0; i < 256; ++i) many += ",*";
   CHECK(contains(message(many), "at most 256 patterns"));
 
-  CHECK(from_text("IdentifierLabels user, pod").identifier_labels == Words{"user", "pod"});
+  CHECK(from_text("IdentifierLabels user, pod").identifier_labels == Arguments{"user", "pod"});
   CHECK(contains(message("identifier-labels = exe"), "expected some of "));
   CHECK(contains(message("identifier-labels = user, user"), "each label once"));
   CHECK(contains(message("identifier-labels = user,pod,model,comm,vendor"), "at most 4 labels"));
@@ -82,8 +82,8 @@ TEST_CASE("flags win over the example file, before or after the command") {
   const Invocation invocation = parse_command_line(arguments.size(), arguments.data());
   CHECK((invocation.command == "telegraf" && !invocation.signal_on_stdin));
   const Options options = resolve_options(Frontend::Telegraf, invocation.settings);
-  CHECK(options.devices == Words{"/a", "/b"});
-  CHECK(options.watch_cgroups == Words{"x"});
+  CHECK(options.devices == Arguments{"/a", "/b"});
+  CHECK(options.watch_cgroups == Arguments{"x"});
   CHECK(options.runqueue_histogram);
   CHECK(options.rules.max_owners == 200);
   CHECK(options.rules.active_percent == 2.5);

@@ -7,8 +7,8 @@
 namespace gputally {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{64} << 10U;
-constexpr std::size_t kMostJobs = 1024;
+constexpr std::size_t kLargestJobMapFile = std::size_t{64} << 10U;
+constexpr std::size_t kMostMappedJobs = 1024;
 
 /// The GPUs' ids by job.
 std::map<std::string, std::vector<std::string>> read_files(const std::string& folder,
@@ -30,14 +30,15 @@ std::map<std::string, std::vector<std::string>> read_files(const std::string& fo
     if (!instance.empty() && !parse_number<std::uint32_t>(instance)) continue;
     const std::string id =
         "index" + index + (instance.empty() ? "" : "/gi") + std::string(instance);
-    const std::string text = read_record_file(folder, name, kLargestFile, found).value_or("");
+    const std::string text = read_record_file(folder, name, kLargestJobMapFile, found).value_or("");
     std::string_view rest = text;
     strip_prefix(rest, "\xEF\xBB\xBF");
     for (std::string_view line : split(rest, '\n')) {
       // PBS writes its server's name after a job's number.
       std::string_view word = take_word(line);
       const std::string job = printable(take_until(word, '.'));
-      if (!job.empty() && !job.starts_with('#') && jobs.size() < kMostJobs) jobs[job].push_back(id);
+      if (!job.empty() && !job.starts_with('#') && jobs.size() < kMostMappedJobs)
+        jobs[job].push_back(id);
     }
   }
   return jobs;

@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t kWidestEntry = 32;
 constexpr unsigned kHeadroom = 32;
-constexpr unsigned kMostEntries = 1U << 16U;
-constexpr int kAttempts = 4;
+constexpr unsigned kMostProcesses = 1U << 16U;
+constexpr int kListAttempts = 4;
 constexpr unsigned kMostPid = 1U << 22U;
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50U;
 /// Fills the buffer before the call, so that the bytes that the driver wrote can be told.
@@ -57,8 +57,8 @@ Code add_list(GpuCalls& gpu, const std::string& function, ListKind kind, Process
     unsigned count = 0;
     Code code = Code::InsufficientSize;
     // The list may grow between learning its size and reading it.
-    for (int attempt = 0; attempt < kAttempts && code == Code::InsufficientSize; ++attempt) {
-      count = std::min(count, kMostEntries) + kHeadroom;
+    for (int attempt = 0; attempt < kListAttempts && code == Code::InsufficientSize; ++attempt) {
+      count = std::min(count, kMostProcesses) + kHeadroom;
       buffer.assign(count * kWidestEntry, kUnwritten);
       code = gpu.call({name.c_str()}, &count, static_cast<void*>(buffer.data()));
     }
