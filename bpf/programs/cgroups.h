@@ -92,12 +92,14 @@ static __always_inline void update_watch_mark(struct task_struct* task, __u64 ke
 }
 
 // Whether a process descends from a holder, in the same cgroups. PID 1 only keeps descriptors.
-static __always_inline bool inherits_kinship(struct task_struct* task, struct task_struct* parent) {
+// This and the next must not be inlined: with them inside it, the iterator loads on Linux 6.1 and
+// then lists nothing.
+static __noinline bool inherits_kinship(struct task_struct* task, struct task_struct* parent) {
   return (marks_of(parent->tgid) & (GT_HOLDER | GT_KIN)) && parent->tgid != 1 &&
          BPF_CORE_READ(parent, cgroups) == BPF_CORE_READ(task, cgroups);
 }
 
-static __always_inline void update_kin_mark(struct task_struct* task, __u64 key) {
+static __noinline void update_kin_mark(struct task_struct* task, __u64 key) {
   const struct gt_cgroups* known = bpf_map_lookup_elem(&gt_cgroups, &key);
   if ((known && known->kin) || inherits_kinship(task, task->real_parent)) {
     set_marks(task->tgid, GT_KIN);
