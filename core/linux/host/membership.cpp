@@ -20,7 +20,8 @@ Membership::Place place_of(std::string_view path, const Membership& whole,
   Membership::Place place{.leaf = std::string(path)};
   if (whole.parsed.has_own_cgroup()) {
     const CgroupPath parsed = parse_cgroup_path(path);
-    if (parsed.owner_key() == whole.owner_key) place.own = path.substr(0, parsed.owner_length);
+    if (parsed.owner_key() == whole.parsed.owner_key())
+      place.own = path.substr(0, parsed.owner_length);
   } else if (!whole.parsed.is_scheduler_service() && path != "/" &&
              (path == whole.path || is_watched(path, watch))) {
     place.own = path;
@@ -49,7 +50,8 @@ Membership parse_membership(std::string_view text, const std::vector<std::string
     whole.path = line.path;
     whole.parsed = std::move(parsed);
   }
-  if (whole.parsed.has_own_cgroup()) whole.owner_key = whole.parsed.owner_key();
+  if (whole.parsed.has_own_cgroup())
+    whole.owner_key = whole.path.substr(0, whole.parsed.owner_length);
   for (const CgroupLine& line : lines) {
     const auto place = [&] { return place_of(line.path, whole, watch); };
     if (line.controllers.empty()) whole.unified = place();

@@ -19,7 +19,7 @@ struct Membership {
 
   std::string path;  ///< The one that says most.
   CgroupPath parsed;
-  /// All the processes with this key have one owner. It is empty where a cgroup is shared.
+  /// The path of the owner's own cgroup. It is empty where several owners share one.
   std::string owner_key;
   bool watched = false;
   Place unified;
