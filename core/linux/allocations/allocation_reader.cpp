@@ -36,9 +36,14 @@ AllocationReader::AllocationReader(std::shared_ptr<const Host> host, std::string
 Read<AllocationRecords> AllocationReader::read() {
   auto outcome = worker_.run(deadline_, [schedulers = schedulers_] { return schedulers->read(); });
   if (!outcome.answer) {
-    return {.health = unanswered(
+    // Allocations seldom change, so one slow read must not end them all.
+    constexpr std::chrono::seconds kKeepLast{15};
+    return {.value = monotonic_now() - last_at_ < kKeepLast ? last_ : std::nullopt,
+            .health = unanswered(
                 outcome, {Status::Stalled, Cause::Blocked, "a scheduler's file is slow to read"})};
   }
+  last_ = outcome.answer;
+  last_at_ = outcome.at;
   Health health = outcome.answer->health;
   if (!outcome.answer->has_scheduler) {
     health = {Status::Absent, Cause::TurnedOff,

@@ -21,6 +21,8 @@ class AllocationReader {
 
   std::shared_ptr<Schedulers> schedulers_;
   Nanos deadline_;
+  std::optional<AllocationRecords> last_;
+  Nanos last_at_{};
   DeadlineWorker<AllocationRecords> worker_;
 };
 
