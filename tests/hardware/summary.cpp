@@ -17,16 +17,16 @@
 namespace gputally::hardware {
 namespace {
 
-using Json = nlohmann::json;
+using Line = nlohmann::json;
 using Numbers = std::vector<double>;
 using Table = std::vector<std::vector<std::string>>;
 
 /// A line that was cut short when its writer was ended is left out.
-std::vector<Json> read_lines(const char* path) {
-  std::vector<Json> lines;
+std::vector<Line> read_lines(const char* path) {
+  std::vector<Line> lines;
   std::ifstream file(path);
   for (std::string text; std::getline(file, text);) {
-    if (Json line = Json::parse(text, nullptr, false); line.is_object()) {
+    if (Line line = Line::parse(text, nullptr, false); line.is_object()) {
       lines.push_back(std::move(line));
     }
   }
@@ -121,7 +121,7 @@ class Run {
     Table table{{"LOAD", "JOB", "TRUE%", "DRIVER%", "PMON%", "GPUTALLY%", "DEVICE%", "ACTIVE",
                  "IDLE", "UNKNOWN", "PAUSE_S", "IDLE_S", "VERDICT"}};
     std::string notes;
-    for (const Json& load : truth_) {
+    for (const Line& load : truth_) {
       const std::string name = load.at("load");
       for (const char* outcome : {"failed", "skipped"}) {
         if (load.contains(outcome))
@@ -129,7 +129,7 @@ class Run {
       }
       if (load.contains("jobs") && (name == "hang" || name == "matrix"))
         notes += spinning_note(load);
-      for (const Json& job : load.value("jobs", Json::array())) {
+      for (const Line& job : load.value("jobs", Line::array())) {
         table.push_back(job_row(load, job));
         const double bytes = job.value("bytes_copied", 0.0);
         if (bytes == 0) continue;
@@ -143,14 +143,14 @@ class Run {
   }
 
   [[nodiscard]] std::string calls() const {
-    std::map<std::string, std::vector<const Json*>> by_call;
-    for (const Json& line : answers_) by_call[line.at("call")].push_back(&line);
+    std::map<std::string, std::vector<const Line*>> by_call;
+    for (const Line& line : answers_) by_call[line.at("call")].push_back(&line);
     Table table{{"CALL", "CODES", "AT_REST_MS", "IN_CHURN_MS", "LONGEST_MS"}};
     for (const auto& [call, lines] : by_call) {
       std::set<int> codes;
       std::map<std::string, Numbers> by_load;
       double longest = 0;
-      for (const Json* line : lines) {
+      for (const Line* line : lines) {
         codes.insert(line->at("code").get<int>());
         const double milliseconds = line->at("took_us").get<double>() / kMillisecond;
         by_load[load_at(line->at("unix_us"))].push_back(milliseconds);
@@ -166,7 +166,7 @@ class Run {
 
  private:
   [[nodiscard]] std::string first_answer(const char* call) const {
-    for (const Json& line : answers_) {
+    for (const Line& line : answers_) {
       if (line.at("call") == call) return line.value("answer", "?");
     }
     return "?";
@@ -175,10 +175,10 @@ class Run {
   /// Compares the newest time in the last answer that has any with the host's two clocks.
   [[nodiscard]] std::string driver_clock() const {
     const char* finding = "is unknown, since no answer had a time";
-    for (const Json& line : answers_) {
+    for (const Line& line : answers_) {
       if (!line.contains("cursor") || !line.contains("answer")) continue;
       Micros newest = 0;
-      for (const Json& entry : line.at("answer")) newest = std::max<Micros>(newest, entry.at(0));
+      for (const Line& entry : line.at("answer")) newest = std::max<Micros>(newest, entry.at(0));
       if (newest == 0) continue;
       const auto is_near = [&](const char* clock) {
         return std::abs(line.at(clock).get<Micros>() - newest) < 60 * kSecond;
@@ -191,7 +191,7 @@ class Run {
   }
 
   [[nodiscard]] std::string load_at(Micros time) const {
-    for (const Json& load : truth_) {
+    for (const Line& load : truth_) {
       if (time >= load.value("from_us", Micros{0}) && time <= load.value("until_us", Micros{0})) {
         return load.at("load");
       }
@@ -200,13 +200,13 @@ class Run {
   }
 
   /// A report counts for a load once neither it nor the read before it can reach back beyond it.
-  [[nodiscard]] bool is_settled(const Json& load, Micros time) const {
+  [[nodiscard]] bool is_settled(const Line& load, Micros time) const {
     return time >= load.at("from_us").get<Micros>() + 2 * interval_ && time <= load.at("until_us");
   }
 
-  [[nodiscard]] std::vector<const Json*> rows_in(const Json& load, const char* kind) const {
-    std::vector<const Json*> found;
-    for (const Json& row : rows_) {
+  [[nodiscard]] std::vector<const Line*> rows_in(const Line& load, const char* kind) const {
+    std::vector<const Line*> found;
+    for (const Line& row : rows_) {
       if (row.value("kind", "") == kind && row.value("gpu", "") == host_.at("gpu") &&
           is_settled(load, row.value("unix_ms", Micros{0}) * kMillisecond)) {
         found.push_back(&row);
@@ -216,10 +216,10 @@ class Run {
   }
 
   /// The `hang` load should end as `spinning`, and `matrix` should never be.
-  [[nodiscard]] std::string spinning_note(const Json& load) const {
+  [[nodiscard]] std::string spinning_note(const Line& load) const {
     int judged = 0;
     int spinning = 0;
-    for (const Json* row : rows_in(load, "owner_gpu")) {
+    for (const Line* row : rows_in(load, "owner_gpu")) {
       judged += row->contains("spinning_seconds") ? 1 : 0;
       spinning += row->value("spinning_seconds", 0.0) > 0 ? 1 : 0;
     }
@@ -227,18 +227,18 @@ class Run {
            std::to_string(judged) + " reports that could tell\n";
   }
 
-  [[nodiscard]] Numbers device_figures(const Json& load, const char* field) const {
+  [[nodiscard]] Numbers device_figures(const Line& load, const char* field) const {
     Numbers numbers;
-    for (const Json* row : rows_in(load, "device")) {
+    for (const Line* row : rows_in(load, "device")) {
       if (row->contains(field)) numbers.push_back(row->at(field));
     }
     return numbers;
   }
 
-  [[nodiscard]] Reported reported(const Json& load, const Json& pid) const {
+  [[nodiscard]] Reported reported(const Line& load, const Line& pid) const {
     Reported said;
-    for (const Json* row : rows_in(load, "process_gpu")) {
-      if (row->value("pid", Json()) != pid) continue;
+    for (const Line* row : rows_in(load, "process_gpu")) {
+      if (row->value("pid", Line()) != pid) continue;
       ++said.activities[row->value("activity", "unknown")];
       if (row->contains("utilization_percent"))
         said.percents.push_back(row->at("utilization_percent"));
@@ -249,19 +249,19 @@ class Run {
 
   /// The mean of the driver's own records for a process, from the newer call if that answers. A
   /// window in which it is not named counts as 0.
-  [[nodiscard]] std::optional<double> driver_percent(const Json& load, const Json& pid) const {
+  [[nodiscard]] std::optional<double> driver_percent(const Line& load, const Line& pid) const {
     constexpr int kNotFound = 6;
     for (const char* call :
          {"nvmlDeviceGetProcessesUtilizationInfo", "nvmlDeviceGetProcessUtilization"}) {
       Numbers percents;
-      for (const Json& line : answers_) {
+      for (const Line& line : answers_) {
         if (!is_settled(load, line.at("unix_us")) || line.value("call", "") != call ||
             line.at("cursor") != "moving" ||
             (line.at("code") != 0 && line.at("code") != kNotFound)) {
           continue;
         }
         percents.push_back(0);
-        for (const Json& record : line.value("answer", Json::array())) {
+        for (const Line& record : line.value("answer", Line::array())) {
           if (record.at(1) == pid) percents.back() = record.at(2);
         }
       }
@@ -271,7 +271,7 @@ class Run {
   }
 
   /// A job that works may be idle for its longest pause, and for as long as a report may lag.
-  [[nodiscard]] std::string verdict(const Json& job, const Reported& said) const {
+  [[nodiscard]] std::string verdict(const Line& job, const Reported& said) const {
     if (said.activities.empty()) return "unseen";
     if (said.count("active") + said.count("idle") == 0) return "unsure";
     if (job.at("works") == false) return said.count("active") > 0 ? "WRONG" : "right";
@@ -283,7 +283,7 @@ class Run {
     return too_idle ? "WRONG" : "right";
   }
 
-  [[nodiscard]] std::vector<std::string> job_row(const Json& load, const Json& job) const {
+  [[nodiscard]] std::vector<std::string> job_row(const Line& load, const Line& job) const {
     const Reported said = reported(load, job.at("pid"));
     const auto pmon = pmon_.find(job.at("pid").dump());
     return {load.at("load"),
@@ -303,7 +303,7 @@ class Run {
 
   [[nodiscard]] std::string source_faults() const {
     std::set<std::string> faults;
-    for (const Json& row : rows_) {
+    for (const Line& row : rows_) {
       if (row.value("kind", "") != "source" || row.value("source", "") != "nvml") continue;
       if (row.value("status", "") == "ok" && !row.contains("reason")) continue;
       faults.insert("gputally's nvml source was " + row.value("status", "") + ": " +
@@ -314,11 +314,11 @@ class Run {
     return text;
   }
 
-  std::vector<Json> truth_ = read_lines(kTruthFile);
-  std::vector<Json> answers_ = read_lines(kAnswersFile);
-  std::vector<Json> rows_ = read_lines(kRowsFile);
+  std::vector<Line> truth_ = read_lines(kTruthFile);
+  std::vector<Line> answers_ = read_lines(kAnswersFile);
+  std::vector<Line> rows_ = read_lines(kRowsFile);
   std::map<std::string, Numbers> pmon_ = read_pmon();
-  Json host_;
+  Line host_;
   Micros interval_ = 0;
 };
 

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <list>
 #include <thread>
 #include <utility>
 
@@ -36,7 +37,7 @@ struct Context {
   Micros busy_until = 0;
   bool has_multiplied = false;
   std::string module;
-  std::string kernel;
+  std::list<std::string> kernels;
 
   [[nodiscard]] const char* list() const { return mps_server != kNobody ? "mps" : "compute"; }
 } context;
@@ -195,8 +196,7 @@ int cuModuleLoadData(void** out, const char* text) {
 int cuModuleGetFunction(void** out, void* /*module*/, const char* name) {
   if (context.module.find(".entry " + std::string(name) + "(") == std::string::npos)
     return kNotFound;
-  context.kernel = name;
-  *out = &context.kernel;
+  *out = &context.kernels.emplace_back(name);
   return outcome(__func__);
 }
 
@@ -204,9 +204,11 @@ int cuLaunchKernel(void* kernel, unsigned columns, unsigned rows, unsigned /*lay
                    unsigned threads, unsigned /*threads_y*/, unsigned /*threads_z*/,
                    unsigned /*shared_bytes*/, void* /*stream*/, void** arguments,
                    void** /*extra*/) {
-  if (kernel != &context.kernel || columns == 0 || threads > 1024) return kInvalidValue;
+  const auto is_asked = [&](const std::string& name) { return &name == kernel; };
+  const auto found = std::find_if(context.kernels.begin(), context.kernels.end(), is_asked);
+  if (found == context.kernels.end() || columns == 0 || threads > 1024) return kInvalidValue;
   if (const int code = outcome(__func__)) return code;
-  if (context.kernel == "multiply") {
+  if (*found == "multiply") {
     const auto side = argument<unsigned>(arguments, 3);
     if (rows != side || columns * threads != side) return kInvalidValue;
     multiply_first_row(arguments);
