@@ -32,7 +32,11 @@ def test_device_figures(start, nvml, age):
         expected |= {"ecc_uncorrected_total": 0, "xids_total": 0}
         expected |= {"gpu_fault_xids_total": 0, "decoder_percent": 0}
     row = report.one("device", gpu=FIRST)
-    assert {key: row[key] for key in row.keys() - {"kind", "unix_ms", "gpu", "driver"}} == expected
+    expected |= dict.fromkeys((f"{part}_seconds_total" for part in ("free", "idle", "unknown")), 0)
+    assert row.pop("used_seconds_total") == pytest.approx(row.pop("busy_seconds_total") * 0.73)
+    assert ("free_energy_joules_total" in row) == (age == "current")
+    unchecked = {"kind", "unix_ms", "gpu", "driver", "free_energy_joules_total"}
+    assert {key: row[key] for key in row.keys() - unchecked} == expected
     assert "temperature_celsius" not in report.one("device", gpu=SECOND)
 
 

@@ -67,8 +67,9 @@ def test_the_table_shows_holders_and_no_control_bytes(build, processes):
     job = processes.puppet(name="\x1b[2Jred\n")
     job.open(GPU)
     result = run(build / "bin/gputally", "--device", GPU, "--interval", 0.1)
-    (line,) = (line for line in result.stdout.splitlines() if line.startswith(f"{job.pid} "))
-    assert line.split()[1:4] == ["?[2Jred?", "root/?[2Jred?", "gpu-held"]
+    (line,) = (line for line in result.stdout.splitlines() if line.startswith(f"    {job.pid} "))
+    assert line.split()[1:3] == ["?[2Jred?", "unknown"]
+    assert "\n  root/?[2Jred? " in result.stdout
     assert "\x1b" not in result.stdout
 
 
@@ -117,11 +118,11 @@ def test_the_table_fits_a_terminal_and_has_colour_there(build, processes, column
     command = (build / "bin/gputally", "--replay", RECORDING)
     coloured = on_terminal(processes, columns, 50, *command)
     plain = on_terminal(processes, columns, 50, *command, NO_COLOR="1")
-    assert "\x1b[1mGPU, OWNER, PID" in coloured
+    assert "\x1b[1mGPU, OWNER" in coloured
     assert re.sub(r"\x1b\[[\d;]+m", "", coloured) == plain
     assert max(map(len, plain.splitlines())) <= columns
     assert "\x1b" not in plain + run(*command).stdout
-    assert columns < 80 or re.search(r"slurm/4821 .* 61\.0 GiB +\d+s +0% +idle", plain)
+    assert columns < 80 or re.search(r"slurm/4821 .* idle +61\.0 GiB +0% +\d+s", plain)
 
     screens = on_terminal(processes, columns, 8, *command, "top", "--count", 2, "--interval", 0.05)
     assert [one.count("\n") for one in screens.split("\x1b[H\x1b[2J")] == [0, 7, 7]

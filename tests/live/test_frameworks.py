@@ -1,10 +1,12 @@
 """The framework label, from what real processes have mapped and were given."""
 
 import shutil
+import sys
 import time
 
 import pytest
 
+from harness.processes import PUPPET, Puppet
 from harness.support import GPU, write
 
 
@@ -33,12 +35,14 @@ def test_libraries_arguments_and_the_users_own_clues(gputally, processes, folder
     clues = write(folder / "clues", "# Ours.\nhouse-engine 200 library libhouse\n")
     monitor = gputally.json("--device", GPU, "--frameworks", clues)
     plain, torch, served, own = (processes.puppet(name=f"job{i}") for i in range(4))
-    by_argument = holder(processes, "-m", "sglang.launch_server", "--api-key=hunter2")
+    write(folder / "sglang/launch_server.py", PUPPET)
+    command = (sys.executable, "-m", "sglang.launch_server", "--api-key=hunter2")
+    by_argument = Puppet(processes.start(*command, cwd=folder))
     for job in (torch, served, own):
         load(job, library("site-packages/torch/lib/libtorch_cuda.so"))
     load(served, library("site-packages/vllm/_C.abi3.so"))
     load(own, library("libhouse.so"))
-    for job in (plain, torch, served, own):
+    for job in (plain, torch, served, own, by_argument):
         job.open(GPU)
     monitor.fresh()
     report = monitor.next()

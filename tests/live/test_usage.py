@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.processes import release
-from harness.support import MODES
+from harness.support import GPU, MODES
 
 SERVICE = "system.slice/job.service"
 
@@ -208,14 +208,19 @@ threading.Thread(target=work).start()
 
 def test_syscall_rates(gputally, processes, cgroup):
     job = processes.puppet(cgroup=cgroup)
-    monitor = gputally.json("--watch-cgroups", cgroup.name, interval=0.5)
+    monitor = gputally.json("--watch-cgroups", cgroup.name, "--device", GPU, interval=0.5)
     job.run("len([os.getppid() for _ in range(3000)] + [libc.syscall(-7), libc.syscall(100000)])")
     report = monitor.fresh()
     assert report.one("process_syscall", pid=job.pid, name="other")["calls_total"] == 2
+
+    def observed(report):
+        device = report.one("device", gpu=GPU)
+        return sum(device[f"{part}_seconds_total"] for part in ("free", "idle", "busy", "unknown"))
+
     calls = 0
     for earlier, later in zip(monitor.history, monitor.history[1:], strict=False):
         rate = later.find("process_syscall", pid=job.pid, name="getppid").get("rate_per_sec", 0)
-        calls += rate * (later[0]["unix_ms"] - earlier[0]["unix_ms"]) / 1000
+        calls += rate * (observed(later) - observed(earlier))
     assert calls == pytest.approx(3000, rel=0.01)
 
 
