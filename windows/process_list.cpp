@@ -11,7 +11,7 @@ namespace {
 
 constexpr ULONG kSystemProcessInformation = 5;
 constexpr LONG kLengthMismatch = static_cast<LONG>(0xC0000004);
-constexpr int kAttempts = 8;
+constexpr int kListAttempts = 8;
 constexpr std::int64_t kTicksTo1970 = 116444736000000000;
 constexpr Nanos kTick{100};
 
@@ -84,7 +84,7 @@ std::vector<ListedProcess> list_processes() {
   std::vector<std::uint64_t> buffer;
   ULONG needed = ULONG{1} << 19U;
   LONG status = kLengthMismatch;
-  for (int attempt = 0; query != nullptr && attempt < kAttempts && status == kLengthMismatch;
+  for (int attempt = 0; query != nullptr && attempt < kListAttempts && status == kLengthMismatch;
        ++attempt) {
     const ULONG size = needed + needed / 2;
     buffer.resize(size / sizeof(std::uint64_t) + 1);

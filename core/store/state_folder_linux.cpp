@@ -63,7 +63,7 @@ Folder claim_folder(const std::string& state_dir, const std::string& agent) {
   const std::string prefix = agent + '-' + std::to_string(user) + '-';
   for (const std::string& name : names_in(state_dir)) {
     if (!name.starts_with(prefix)) continue;
-    auto folder = open_folder(state_dir + ('/' + name), {user});
+    auto folder = open_folder(join_path(state_dir, name), {user});
     if (folder && lock(*folder)) return std::move(*folder);
   }
   // The name ends at random, so that no other user can take it first.
@@ -86,7 +86,7 @@ std::vector<Folder> believed_folders(const std::string& state_dir) {
   }
   std::vector<Folder> folders;
   for (const std::string& name : names_in(state_dir)) {
-    auto folder = open_folder(state_dir + ('/' + name), believed);
+    auto folder = open_folder(join_path(state_dir, name), believed);
     if (folder && folders.size() < kMostFolders) folders.push_back(std::move(*folder));
   }
   return folders;

@@ -25,6 +25,10 @@ struct FileStatus {
   std::uint64_t inode = 0;
 };
 
+inline std::string join_path(std::string folder, std::string_view name) {
+  return folder.append("/").append(name);
+}
+
 Result<std::string> read_whole(const Descriptor& file, std::size_t limit);
 
 /// An open directory, and the reading of what lies below it. Paths are relative.

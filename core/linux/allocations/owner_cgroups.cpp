@@ -60,7 +60,7 @@ std::optional<std::uint32_t> some_process(const Directory& root, const std::stri
       if (const auto pid = parse_number<std::uint32_t>(take_until(rest, '\n'))) return pid;
     }
     for (const std::string& name : child_cgroups(root, folder)) {
-      folders.push_back(folder + ('/' + name));
+      folders.push_back(join_path(folder, name));
     }
   }
   return std::nullopt;

@@ -109,7 +109,7 @@ std::vector<std::string> NameFileReader::docker_folders() {
     // With userns-remap, all is one level down, in a folder such as `100000.100000`.
     for (const std::string& name : listing(folder)) {
       if (contains(name, ".") && parse_number<double>(name))
-        folders.push_back(folder + ('/' + name));
+        folders.push_back(join_path(folder, name));
     }
   }
   return folders;
@@ -125,7 +125,7 @@ void NameFileReader::from_runtime_files(const CgroupPath& path, OwnerNames& name
     consult(std::string(before) + id + std::string(after), parse_oci_config);
   }
   for (const std::string& folder : docker_folders()) {
-    consult(folder + "/containers/" + (id + "/config.v2.json"), parse_docker_config);
+    consult(join_path(folder, "containers/" + id + "/config.v2.json"), parse_docker_config);
   }
   const std::string moved =
       relative(parse_storage_root(text_of(root_.read("etc/containers/storage.conf"))));
