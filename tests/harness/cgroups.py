@@ -64,6 +64,13 @@ class Cgroup:
         else:
             self._v2_file("cpu", "cpu.max").write_text(f"{quota} 100000")
 
+    def favour(self):
+        """Lets its processes run before any others, so that a busy machine does not slow them."""
+        if "cpu" in self.directories:
+            (self.directories["cpu"] / "cpu.shares").write_text("262144")
+        else:
+            self._v2_file("cpu", "cpu.weight").write_text("10000")
+
     def limit_memory(self, size):
         if "memory" in self.directories:
             (self.directories["memory"] / "memory.limit_in_bytes").write_text(str(size))

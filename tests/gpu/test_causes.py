@@ -1,0 +1,166 @@
+"""Each word of `limited_by`, from a real workload on the real kernel. The GPU is scripted."""
+
+import collections
+import os
+import signal
+import socket
+
+import pytest
+
+from harness.nvml import GIB
+from harness.slow_fuse import slow_fuse
+from harness.support import run
+
+OWNER = "trainer.service"
+REPORTS = 20
+SPIN = "while True: pass"
+MIB = 1 << 20
+SERVE = """
+def serve():
+    while link := listener.accept()[0]:
+        link.recv(9)
+        link.send(b"done")
+listener = socket.create_server(("127.0.0.1", 0))
+threading.Thread(target=serve, daemon=True).start()
+"""
+
+
+def in_child(code):
+    return f"os.fork() or exec({code!r})"
+
+
+@pytest.fixture
+def service(cgroup):
+    cgroup.favour()
+    return cgroup.child(OWNER)
+
+
+@pytest.fixture
+def job(processes, service, nvml):
+    """It holds a GPU and uses a tenth of it."""
+    job = processes.puppet(cgroup=service)
+    nvml.set_gpu(0, compute=[[job.pid, GIB]], use=[{"pid": job.pid, "sm": 10}])
+    return job
+
+
+@pytest.fixture
+def check(start, cgroup):
+    settings = {"interval": 0.4, "cgroup": cgroup.child("monitor")}
+
+    def check(word, modes=("trace", "off"), monitors=None):
+        for monitor in monitors or [start("--bpf", mode, **settings) for mode in modes]:
+            if monitors:
+                monitor.fresh()
+            rows = [monitor.next().one("owner", owner=OWNER) for _ in range(REPORTS + 2)][2:]
+            words = collections.Counter(row["limited_by"] for row in rows)
+            assert words[word] >= 0.95 * REPORTS, (words, rows[-1])
+            assert set(words) <= {word, "unknown"}
+        return rows[-1]
+
+    return check
+
+
+def test_waiting(job, check):
+    check("waiting")
+
+
+def test_stopped(job, check):
+    os.kill(job.pid, signal.SIGSTOP)
+    check("stopped")
+
+
+def test_frozen(job, service, start):
+    (service.directories["v2"] / "cgroup.freeze").write_text("1")
+    for mode in ("trace", "off"):
+        start("--bpf", mode).row_when(
+            "owner", lambda row: row["limited_by"] == "stopped", owner=OWNER
+        )
+
+
+def test_cpu_quota(job, service, check):
+    service.limit_cpu(0.3)
+    job.send(SPIN)
+    check("cpu_quota")
+
+
+def test_cpu_contention(job, check):
+    job.run("os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})")
+    job.send(f"({in_child(SPIN)}, {in_child(SPIN)}, exec({SPIN!r}))")
+    check("cpu_contention")
+
+
+def test_one_thread(job, check):
+    job.send(SPIN)
+    check("one_thread")
+
+
+def test_workers(job, check, gputally, nvml, build):
+    job.run(in_child(SPIN))
+    row = check("workers", modes=("trace", "poll", "off"))
+    assert row["processes"] == 2
+    assert row["evidence"].startswith("1 worker at ")
+    table = run(build / "bin/gputally", "--config", "", "--interval", 0.5, env=nvml.environment())
+    assert f"{OWNER}: workers: 1 worker at " in table.stdout
+
+
+def test_storage_on_fuse(job, processes, folder, check):
+    with slow_fuse(processes, folder) as data:
+        job.run(in_child(f"file = open({str(data)!r}, 'rb')\nwhile file.read(4096): pass"))
+        check("storage")
+
+
+def test_memory_with_no_pressure_files(job, service, folder, check):
+    switch = service.directories["v2"] / "cgroup.pressure"
+    if switch.exists():
+        switch.write_text("0")
+    service.limit_memory(32 * MIB)
+    with open(folder / "data", "wb") as file:
+        file.write(os.urandom(MIB) * 128)
+        file.flush()
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    job.run(f"data = mmap.mmap({job.open(folder / 'data')}, 0, prot=mmap.PROT_READ)")
+    job.run("data.madvise(mmap.MADV_RANDOM) or [data[at] for at in range(0, 40 << 20, 4096)][0]")
+    job.send("while True:\n for at in range(0, len(data), 4096): data[at], time.sleep(1e-4)")
+    assert "memory_pressure_avg10" not in check("memory") or not switch.exists()
+
+
+def test_no_requests_even_while_it_spins(job, start, check):
+    monitor = start(interval=0.4)
+    job.run(SERVE)
+    address = job.run("listener.getsockname()")
+    monitor.row_when("owner", lambda row: "accept_queue" in row, owner=OWNER)
+    with socket.create_connection(address) as link:
+        link.send(b"work")
+        link.recv(9)
+    job.send(SPIN)
+    check("no_requests", monitors=[monitor])
+
+
+def test_a_rank_that_has_answered_its_peers_is_no_server(processes, service, nvml, start):
+    rank = processes.puppet(cgroup=service, env=os.environ | {"WORLD_SIZE": "2"})
+    nvml.set_gpu(0, compute=[[rank.pid, GIB]])
+    monitor = start()
+    rank.run(SERVE)
+    monitor.row_when("owner", lambda row: "accept_queue" in row, owner=OWNER)
+    with socket.create_connection(rank.run("listener.getsockname()")) as link:
+        link.send(b"work")
+        link.recv(9)
+    monitor.row_when("owner", lambda row: row["requests_total"] == 1, owner=OWNER)
+    assert [monitor.next().one("owner", owner=OWNER)["limited_by"] for _ in range(4)][
+        -1
+    ] == "waiting"
+
+
+def test_spinning(job, nvml, start):
+    def load(watts, memory):
+        use = [{"pid": job.pid, "sm": 100, "memory": memory}]
+        nvml.set_gpu(0, use=use, milliwatts=watts * 1000, limit=700_000)
+
+    load(650, 60)
+    monitor = start("--spinning-seconds", 1)
+    monitor.row_when("owner", lambda row: row["limited_by"] == "none", owner=OWNER)
+    load(120, 0)
+    row = monitor.row_when("owner_gpu", lambda row: row["spinning_seconds"] >= 1, owner=OWNER)
+    assert row["activity"] == "active"
+    assert monitor.next().one("owner_cause", owner=OWNER, cause="spinning")["limiting"] == 1
