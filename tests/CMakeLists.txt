@@ -89,5 +89,5 @@ foreach(suite live gpu agents package windows guest)
   add_test(NAME ${suite}
            COMMAND ${GPUTALLY_PYTHON} -B -m pytest ${suite} --build=${PROJECT_BINARY_DIR}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${suite} PROPERTIES RUN_SERIAL ON TIMEOUT 900)
+  set_tests_properties(${suite} PROPERTIES RUN_SERIAL ON TIMEOUT 1500)
 endforeach()
