@@ -15,6 +15,16 @@ namespace fs = std::filesystem;
 
 constexpr int kMostFolders = 64;
 
+bool is_this_user(PSID sid) {
+  HANDLE token = nullptr;
+  if (::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &token) == 0) return false;
+  alignas(TOKEN_USER) std::array<char, sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE> user{};
+  DWORD size = user.size();
+  const bool is_known = ::GetTokenInformation(token, TokenUser, user.data(), size, &size) != 0;
+  ::CloseHandle(token);
+  return is_known && ::EqualSid(reinterpret_cast<TOKEN_USER*>(user.data())->User.Sid, sid) != 0;
+}
+
 /// Whether the system, the administrators or this user own what is at `path`, and it is no link.
 /// Others may be allowed to add files to a folder, so each file is checked too.
 bool is_believed(const fs::path& path) {
@@ -26,10 +36,9 @@ bool is_believed(const fs::path& path) {
                               nullptr, nullptr, nullptr, &descriptor) != ERROR_SUCCESS) {
     return false;
   }
-  BOOL is_own = FALSE;
   const bool believed = ::IsWellKnownSid(owner, WinLocalSystemSid) != 0 ||
                         ::IsWellKnownSid(owner, WinBuiltinAdministratorsSid) != 0 ||
-                        (::CheckTokenMembership(nullptr, owner, &is_own) != 0 && is_own != 0);
+                        is_this_user(owner);
   ::LocalFree(descriptor);
   return believed;
 }
