@@ -19,7 +19,9 @@ def test_values_come_back(netdata, nvml, idler):
     eventually(
         lambda: (
             netdata.latest("owner_gpu_gpu_memory", **holding)
-            == {"memory_dedicated_bytes": pytest.approx(4 * GIB)}
+            == dict.fromkeys(
+                ("memory_dedicated_bytes", "memory_peak_bytes"), pytest.approx(4 * GIB)
+            )
         )
     )
     eventually(lambda: netdata.latest("owner_gpu_activity", **holding).get("activity_idle") == 1)
@@ -101,12 +103,14 @@ def test_the_function_gives_the_table_of_holders(build, processes, netdata, nvml
         return body
 
     table = call('FUNCTION a-1 10 "gputally-holders"')
-    assert [column["index"] for column in table["columns"].values()] == list(range(15))
+    assert [column["index"] for column in table["columns"].values()] == list(range(20))
     assert [column["unique_key"] for column in table["columns"].values()].count(True) == 1
     rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
     (row,) = (row for row in rows if row["owner"] == "root/idler")
     assert (row["gpu"], row["activity"], row["memory_dedicated_bytes"]) == (FIRST, "idle", 4 * GIB)
     assert (row["idle_seconds"] > 0, row["namespace"]) == (True, None)
+    assert row["tenure"] == "open"
+    assert row["limited_by"] in ("unknown", "waiting")
 
     about = call('FUNCTION a-2 10 "gputally-holders info" "0x13" "source"')
     assert {"type", "has_history", "accepted_params", "required_params", "v"} <= about.keys()
