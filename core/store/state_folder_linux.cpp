@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/store/state_folder.hpp"
+#include "core/support/boot_id.hpp"
 #include "core/support/directory.hpp"
 
 namespace gputally::store {
@@ -113,8 +114,8 @@ File open_in(const Folder& folder, const std::string& name, Access access) {
 }
 
 std::string boot_id() {
-  const auto random = Directory::open("/proc/sys/kernel/random");
-  return std::string(trim(random ? random->read_record("boot_id").or_empty() : ""));
+  const auto root = Directory::open("/");
+  return root ? boot_id_of(*root) : "";
 }
 
 }  // namespace gputally::store

@@ -8,6 +8,7 @@
 
 #include "core/linux/allocations/gres_parser.hpp"
 #include "core/linux/host/host.hpp"
+#include "core/support/boot_id.hpp"
 #include "core/support/text.hpp"
 #include "core/support/trusted_file.hpp"
 

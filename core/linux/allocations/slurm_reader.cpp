@@ -6,6 +6,7 @@
 
 #include "core/linux/allocations/record_file.hpp"
 #include "core/linux/host/proc_parsers.hpp"
+#include "core/support/boot_id.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {

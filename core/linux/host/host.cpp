@@ -48,10 +48,6 @@ std::uint64_t own_pid_namespace() {
   return own_namespace("/proc/self/ns/pid", kHostPidNamespace);
 }
 
-std::string boot_id_of(const Directory& root) {
-  return std::string(trim(root.read_record("proc/sys/kernel/random/boot_id").or_empty()));
-}
-
 Host::Host(const std::string& path)
     : root_path(path),
       is_own_root(root_path == "/"),

@@ -42,9 +42,6 @@ struct Host {
 /// The host root, or a directory below it. Throws std::invalid_argument.
 std::shared_ptr<const Directory> open_host_directory(const std::string& path);
 
-/// Text that changes with each boot.
-std::string boot_id_of(const Directory& root);
-
 /// The inode of this process's PID namespace; 0 if that is the host's.
 std::uint64_t own_pid_namespace();
 
