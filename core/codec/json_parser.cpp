@@ -1,14 +1,13 @@
 #include "core/codec/json_parser.hpp"
 
-#include <stdexcept>
-
 namespace gputally::codec {
 namespace {
 
 /// Follows a document without building it, and throws where it passes a limit.
 class LimitCheck final : public nlohmann::json_sax<Json> {
  public:
-  explicit LimitCheck(std::size_t most_values) : most_values_(most_values) {}
+  LimitCheck(std::size_t most_values, std::size_t most_objects)
+      : most_values_(most_values), most_objects_(most_objects) {}
 
   bool null() override { return count(); }
   bool boolean(bool /*value*/) override { return count(); }
@@ -18,7 +17,10 @@ class LimitCheck final : public nlohmann::json_sax<Json> {
   bool string(string_t& /*value*/) override { return count(); }
   bool binary(binary_t& /*value*/) override { return count(); }
   bool key(string_t& /*key*/) override { return true; }
-  bool start_object(std::size_t /*size*/) override { return enter(); }
+  bool start_object(std::size_t /*size*/) override {
+    if (++objects_ <= most_objects_) return enter();
+    throw JsonTooLarge("more than " + std::to_string(most_objects_) + " JSON objects");
+  }
   bool start_array(std::size_t /*size*/) override { return enter(); }
   bool end_object() override { return --depth_ >= 0; }
   bool end_array() override { return --depth_ >= 0; }
@@ -30,23 +32,53 @@ class LimitCheck final : public nlohmann::json_sax<Json> {
  private:
   bool count() {
     if (++values_ <= most_values_) return true;
-    throw std::invalid_argument("more than " + std::to_string(most_values_) + " JSON values");
+    throw JsonTooLarge("more than " + std::to_string(most_values_) + " JSON values");
   }
   bool enter() {
     if (++depth_ <= kDeepestJson) return count();
-    throw std::invalid_argument("JSON nested more than " + std::to_string(kDeepestJson) + " deep");
+    throw JsonTooLarge("JSON nested more than " + std::to_string(kDeepestJson) + " deep");
   }
 
   std::size_t most_values_;
+  std::size_t most_objects_;
   std::size_t values_ = 0;
+  std::size_t objects_ = 0;
   int depth_ = 0;
 };
 
+/// How much of `text` the library may see. It keeps all that it has read since the last string
+/// began, and at an error copies that into several messages, with eight bytes for each tab or
+/// newline. It has no setting that bounds this.
+std::size_t harmless_length(std::string_view text) {
+  constexpr std::size_t kMostKept = std::size_t{2} << 20U;
+  std::size_t kept = 0;
+  bool in_string = false;
+  bool escaped = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"' && !escaped) {
+      in_string = !in_string;
+      if (in_string) kept = 0;
+    }
+    escaped = in_string && !escaped && text[i] == '\\';
+    kept += static_cast<unsigned char>(text[i]) < ' ' ? 8U : 1U;
+    if (kept > kMostKept) return i;
+  }
+  return text.size();
+}
+
 }  // namespace
 
-Json parse_json(std::string_view text, std::size_t most_values) {
-  LimitCheck check(most_values);
-  return Json::sax_parse(text, &check) ? Json::parse(text) : Json(Json::value_t::discarded);
+bool check_json(std::string_view text, std::size_t most_values, std::size_t most_objects) {
+  const std::string_view harmless = text.substr(0, harmless_length(text));
+  LimitCheck check(most_values, most_objects);
+  const bool is_well_formed = Json::sax_parse(harmless, &check);
+  if (harmless.size() == text.size()) return is_well_formed;
+  throw JsonTooLarge("more than 2 MiB in one JSON string, or between two");
+}
+
+Json parse_json(std::string_view text, std::size_t most_values, std::size_t most_objects) {
+  return check_json(text, most_values, most_objects) ? Json::parse(text)
+                                                     : Json(Json::value_t::discarded);
 }
 
 }  // namespace gputally::codec

@@ -12,8 +12,11 @@ using codec::expect;
 using codec::Json;
 
 constexpr const char* kFormat = "gputally recording";
-/// A covered process takes about 50 values in a snapshot.
-constexpr std::size_t kMostValues = 8'000'000;
+/// The key of a snapshot whose report is on a later line.
+constexpr const char* kEarly = "early_snapshot";
+/// A covered process takes about 50 values in a snapshot, of which 7 are objects.
+constexpr std::size_t kMostValues = 1'000'000;
+constexpr std::size_t kMostObjects = 200'000;
 constexpr unsigned kWaitBuckets = 128;
 constexpr std::int64_t kLatestUnixMs = 9'000'000'000'000;  // Its nanoseconds fit in 63 bits.
 
@@ -31,6 +34,18 @@ void check(const Snapshot& snapshot) {
                name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos,
            "the name of a syscall");
   }
+}
+
+/// Absent if no reader would take it.
+std::optional<std::string> readable_line(const Json& json) {
+  std::string line = json.dump() + '\n';
+  if (line.size() > kLongestLine) return std::nullopt;
+  try {
+    codec::check_json(line, kMostValues, kMostObjects);
+  } catch (const codec::JsonTooLarge&) {
+    return std::nullopt;
+  }
+  return line;
 }
 
 }  // namespace
@@ -52,16 +67,31 @@ void check_header(std::string_view line) {
   }
 }
 
-std::string to_line(const ReportInput& input) {
-  return codec::Writer::write(input).dump() + '\n';
+std::string to_lines(const ReportInput& input) {
+  if (auto line = readable_line(codec::Writer::write(input))) return std::move(*line);
+  std::string lines;
+  for (const Snapshot& snapshot : input.snapshots) {
+    const auto line = readable_line(&snapshot == &input.snapshots.back()
+                                        ? codec::Writer::write(ReportInput{{snapshot}})
+                                        : Json{{kEarly, codec::Writer::write(snapshot)}});
+    if (!line) {
+      throw std::runtime_error("record: " + std::to_string(snapshot.processes.size()) +
+                               " processes are more than a line holds; narrow --watch-cgroups");
+    }
+    lines += *line;
+  }
+  return lines;
 }
 
-ReportInput parse_line(std::string_view line) {
-  auto input = codec::Reader::as<ReportInput>(codec::parse_json(line, kMostValues));
+Line parse_line(std::string_view line) {
+  const Json json = codec::parse_json(line, kMostValues, kMostObjects);
+  const bool is_early = json.contains(kEarly);
+  auto input = codec::Reader::as<ReportInput>(json);
+  if (is_early) input.snapshots.push_back(codec::Reader::as<Snapshot>(json[kEarly]));
   expect(input.snapshots.empty() == input.stall.has_value(), "either snapshots or a stall");
   for (const Snapshot& snapshot : input.snapshots) check(snapshot);
   if (input.stall) check(*input.stall);
-  return input;
+  return {std::move(input), !is_early};
 }
 
 }  // namespace gputally::recording

@@ -16,7 +16,17 @@ constexpr int kVersion = 1;
 std::string header_line();
 void check_header(std::string_view line);
 
-std::string to_line(const ReportInput& input);
-ReportInput parse_line(std::string_view line);
+/// A covered process takes about 1 KiB in a snapshot.
+constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
+
+/// One line, unless that would pass the limits of `parse_line`: then each snapshot has a line.
+/// Throws std::runtime_error if a single snapshot passes them.
+std::string to_lines(const ReportInput& input);
+
+struct Line {
+  ReportInput input;
+  bool ends_report = true;  ///< False if the next line has more snapshots for the same report.
+};
+Line parse_line(std::string_view line);
 
 }  // namespace gputally::recording

@@ -1,13 +1,12 @@
 #include "core/recording/player.hpp"
 
+#include "core/codec/json_parser.hpp"
 #include "core/recording/format.hpp"
 
 namespace gputally {
 namespace {
 
 constexpr std::size_t kLongestHeader = 4096;
-/// A covered process takes about 1 KiB in a snapshot.
-constexpr std::size_t kLongestLine = std::size_t{256} << 20U;
 
 }  // namespace
 
@@ -41,21 +40,24 @@ std::string Player::read_line(std::size_t limit) {
 
 std::optional<Report> Player::next() {
   while (file_) {
-    const std::string line = read_line(kLongestLine);
-    if (line.size() > kLongestLine) refuse("longer than 256 MiB");
+    const std::string line = read_line(recording::kLongestLine);
+    if (line.size() > recording::kLongestLine) refuse("longer than 16 MiB");
     if (!line.ends_with('\n')) file_.reset();
     if (trim(line).empty()) continue;
-    ReportInput input;
+    recording::Line parsed;
     try {
-      input = recording::parse_line(line);
+      parsed = recording::parse_line(line);
+    } catch (const codec::JsonTooLarge& error) {
+      refuse(error.what());
     } catch (const std::invalid_argument& error) {
       if (file_) refuse(error.what());
       log_(Severity::Warning, "replay: the last line is cut short, and is left out");
       break;
     }
+    const ReportInput& input = parsed.input;
     if (input.stall) return stalled_report(*input.stall);
     for (const Snapshot& snapshot : input.snapshots) ledger_.observe(snapshot);
-    return ledger_.report();
+    if (parsed.ends_report) return ledger_.report();
   }
   return std::nullopt;
 }

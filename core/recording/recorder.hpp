@@ -11,7 +11,7 @@ class Recorder {
   /// Throws std::invalid_argument if the file cannot be made, or has something in it.
   explicit Recorder(const std::string& path);
 
-  /// Throws std::system_error.
+  /// Throws std::runtime_error.
   void add(ReportInput input);
 
  private:
