@@ -38,6 +38,83 @@ TEST_CASE("a config file means the same however it is written") {
   }
 }
 
+TEST_CASE("a list of cgroups means what its writer meant") {
+  const auto watched = [](const std::string& value) {
+    CAPTURE(value);
+    const Arguments in_file = from_text("watch-cgroups = " + value).watch_cgroups;
+    const std::vector<Setting> flags{{"config", ""}, {"--watch-cgroups", value}};
+    CHECK(resolve_options(Frontend::CommandLine, flags).watch_cgroups == in_file);
+    return in_file;
+  };
+  for (const std::string value : {R"(["kubepods", "docker"])",
+                                  "['kubepods','docker',]",
+                                  "[kubepods docker]",
+                                  "{kubepods,docker}",
+                                  "kubepods docker",
+                                  "kubepods\tdocker",
+                                  "kubepods;docker",
+                                  "kubepods|docker",
+                                  "kubepods*, *docker*",
+                                  ".*kubepods.*|docker",
+                                  R"("kubepods" "docker")",
+                                  R"("kubepods,docker")",
+                                  "kubepods,docker;",
+                                  "kubepods,docker ; the pods, and more",
+                                  "kubepods docker # pods, it's said",
+                                  "kubepods,docker# pods",
+                                  "kubepods,docker #pods",
+                                  "kubepods docker // pods",
+                                  "kubepods,docker// pods",
+                                  R"(kubepods "docker"#pods)"}) {
+    CAPTURE(value);
+    CHECK(watched(value) == Arguments{"kubepods", "docker"});
+  }
+  for (const std::string value : {"*", "/", ".*", "\"*\"", "/sys/fs/cgroup", "/sys/fs/cgroup/*"}) {
+    CHECK(watched(value) == Arguments{"/"});
+  }
+  for (const std::string mount : {"/sys/fs/cgroup", "/host/sys/fs/cgroup/unified",
+                                  "/sys/fs/cgroup/memory", "/sys/fs/cgroup/cpu,cpuacct"}) {
+    CHECK(watched(mount + "/system.slice/a.service/") == Arguments{"/system.slice/a.service"});
+  }
+  CHECK(watched(R"(a\x2db.scope, user@1000)") == Arguments{R"(a\x2db.scope)", "user@1000"});
+  CHECK(watched("# none").empty());
+}
+
+TEST_CASE("a list of cgroups that could mean two things is refused with the cause") {
+  const std::map<std::string, std::string> causes{{"kubepods; docker", "commas between entries"},
+                                                  {"kubepods ; docker", "commas between entries"},
+                                                  {"a ; b ; c", "commas between entries"},
+                                                  {"kubepods#pods", "a space before the comment"},
+                                                  {"kubepods//pods", "a space before the comment"},
+                                                  {"docker-*.scope", "* only at an end"},
+                                                  {"^/kubepods", "plain parts"},
+                                                  {"$WATCH_CGROUPS", "plain parts"},
+                                                  {"[\"kubepods\",", "] on the same line"}};
+  for (const auto& one : causes) {
+    const std::string message = refusal([&] { from_text("watch-cgroups = " + one.first); });
+    CAPTURE(message);
+    CHECK((message.starts_with("f, line 2: watch-cgroups: ") && contains(message, one.second)));
+  }
+}
+
+TEST_CASE("the habits of other formats are understood, or named") {
+  const Options options = from_text(
+      "[gputally]\n// A comment.\nexport WATCH_CGROUPS=\"a,b\"\nWatchCgroups \"c\" \"d\"\n"
+      "state-dir = /a#b ; why\nhost-root = //host/c // why\nmax-owners = 7;\n"
+      "Device \"/dev/a\" \"/dev/b\"\ndevice = /dev/qcom,gpu\nidentifier-labels = [user pod]");
+  CHECK(options.watch_cgroups == Arguments{"a", "b", "c", "d"});
+  CHECK((options.state_dir == "/a#b" && options.host_root == "//host/c"));
+  CHECK(options.rules.max_owners == 7);
+  CHECK(options.devices == Arguments{"/dev/a", "/dev/b", "/dev/qcom,gpu"});
+  CHECK(options.identifier_labels == Arguments{"user", "pod"});
+
+  const auto message = [](const std::string& text) { return refusal([&] { from_text(text); }); };
+  CHECK(contains(message("[global]"), "no section but [gputally]"));
+  CHECK(contains(message("<Plugin gputally>"), "belongs in collectd.conf"));
+  CHECK(contains(message("LoadPlugin gputally"), "belongs in collectd.conf"));
+  CHECK(message("export X=1") == "f, line 2: X: no such option; `gputally --help` lists them");
+}
+
 TEST_CASE("a mistake is named with its line") {
   const auto message = [](const std::string& text) { return refusal([&] { from_text(text); }); };
   CHECK(message("max-owner = 3") ==

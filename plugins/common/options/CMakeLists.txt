@@ -4,7 +4,7 @@ else()
   set(config_path config_path_linux.cpp)
 endif()
 gputally_library(gputally_options plugins/common/options
-  SOURCES config_file.cpp flags.cpp option_table.cpp options.cpp ${config_path}
+  SOURCES config_file.cpp flags.cpp option_table.cpp options.cpp value_parser.cpp ${config_path}
   USES gputally_ledger)
 target_link_libraries(gputally_options PRIVATE
   gputally_encoding CLI11::CLI11)

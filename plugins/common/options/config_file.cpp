@@ -6,6 +6,7 @@
 
 #include "core/support/file.hpp"
 #include "core/support/text.hpp"
+#include "plugins/common/options/value_parser.hpp"
 
 namespace gputally {
 namespace {
@@ -31,26 +32,29 @@ std::string with_plain_marks(std::string_view text) {
   return plain;
 }
 
-/// The value less its quotes and any comment after it; absent if a quote is left open.
-std::optional<std::string> unquote(std::string_view text) {
-  std::string value;
-  std::size_t kept = 0;
-  char quote = '\0';
-  char previous = ' ';
-  for (const char c : trim(text)) {
-    const bool at_word_start = previous == ' ' || previous == '\t';
-    if (quote == '\0' && c == '#' && at_word_start) break;
-    if (quote == '\0' && (c == '"' || c == '\'') && (at_word_start || previous == ',')) {
-      quote = c;
-    } else if (quote != '\0' && c == quote) {
-      quote = '\0';
-    } else {
-      value += c;
-      if (quote != '\0' || (c != ' ' && c != '\t')) kept = value.size();
-    }
-    previous = c;
+/// Absent for a line that sets nothing. Throws std::invalid_argument, without naming the line.
+std::optional<Setting> parse_setting(std::string_view line) {
+  if (line.empty() || line.front() == '#' || line.front() == ';' || line.starts_with("//")) {
+    return std::nullopt;
   }
-  return quote == '\0' ? std::optional(value.substr(0, kept)) : std::nullopt;
+  if (line.front() == '[') {
+    const std::string section = lower_case(parse_value(line));
+    if (section == "[gputally]" || section == "[plugin:gputally]") return std::nullopt;
+    throw std::invalid_argument("expected key = value: this file has no section but [gputally]");
+  }
+  if (line.front() == '<' || lower_case(line).starts_with("loadplugin")) {
+    throw std::invalid_argument("expected key = value: this line belongs in collectd.conf");
+  }
+  if (strip_prefix(line, "export ") || strip_prefix(line, "export\t")) line = trim(line);
+  const std::string_view key = line.substr(0, line.find_first_of("=: \t"));
+  std::string_view after = trim(line.substr(key.size()));
+  const bool assigned = strip_prefix(after, "=") || strip_prefix(after, ":");
+  if (key.empty()) throw std::invalid_argument("expected key = value");
+  const std::string value = parse_value(after);
+  return Setting{.key = std::string(key),
+                 .value = value,
+                 .bare = !assigned && value.empty(),
+                 .written = std::string(trim(after))};
 }
 
 }  // namespace
@@ -76,15 +80,15 @@ std::vector<Setting> parse_config(std::string_view text, std::string_view path) 
   std::string_view rest = plain;
   for (int number = 1; !rest.empty(); ++number) {
     const std::string_view line = trim(take_until(rest, '\n'));
-    if (line.empty() || line.front() == '#' || line.front() == ';') continue;
     const std::string origin = std::string(path) + ", line " + std::to_string(number);
-    const std::string_view key = line.substr(0, line.find_first_of("=: \t"));
-    std::string_view after = trim(line.substr(key.size()));
-    const bool assigned = strip_prefix(after, "=") || strip_prefix(after, ":");
-    const auto value = unquote(after);
-    if (key.empty()) throw std::invalid_argument(printable(origin) + ": expected key = value");
-    if (!value) throw std::invalid_argument(printable(origin) + ": a quote is not closed");
-    settings.push_back({std::string(key), *value, origin, !assigned && value->empty()});
+    try {
+      if (auto setting = parse_setting(line)) {
+        setting->origin = origin;
+        settings.push_back(std::move(*setting));
+      }
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(printable(origin) + ": " + error.what());
+    }
   }
   return settings;
 }

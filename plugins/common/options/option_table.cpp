@@ -6,6 +6,7 @@
 #include "core/support/text.hpp"
 #include "plugins/common/encoding/metric_selection.hpp"
 #include "plugins/common/options/options.hpp"
+#include "plugins/common/options/value_parser.hpp"
 
 namespace gputally {
 namespace {
@@ -64,16 +65,21 @@ std::string path(std::string_view text) {
   return std::string(text);
 }
 
-void add_items(std::vector<std::string>& list, std::string_view text) {
-  for (const std::string_view item : split(text, ',')) {
-    if (!trim(item).empty()) list.emplace_back(trim(item));
-  }
+void add_items(std::vector<std::string>& list, std::vector<std::string> items) {
+  std::ranges::move(items, std::back_inserter(list));
+}
+
+/// A node's name may have a comma, so only absolute paths make a list.
+void add_devices(Options& options, std::string_view text) {
+  const std::vector<std::string> items = parse_list(text);
+  const auto is_absolute = [](const std::string& item) { return item.starts_with('/'); };
+  const bool is_list = !items.empty() && std::ranges::all_of(items, is_absolute);
+  add_items(options.devices, is_list ? items : std::vector{path(parse_value(text))});
 }
 
 void add_metric_patterns(Options& options, std::string_view text) {
   constexpr std::size_t kMostPatterns = 256;
-  std::vector<std::string> patterns;
-  add_items(patterns, text);
+  const std::vector<std::string> patterns = parse_list(text);
   if (options.metrics.size() + patterns.size() > kMostPatterns) {
     throw std::invalid_argument("expected at most " + std::to_string(kMostPatterns) + " patterns");
   }
@@ -96,7 +102,7 @@ void add_identifier_labels(Options& options, std::string_view text) {
     }
   }
   std::vector<std::string>& labels = options.identifier_labels;
-  add_items(labels, text);
+  add_items(labels, parse_list(text));
   if (labels.size() > kMostLabels) {
     throw std::invalid_argument("expected at most " + std::to_string(kMostLabels) + " labels");
   }
@@ -120,9 +126,9 @@ std::span<const OptionInfo> option_table() {
     {"interval", "S", "2, or the agent's", "Seconds between reports; fractions are allowed.",
      [](Options& o, Text text) { o.interval = number_between(text, 0.01, 86400); }},
     {"watch-cgroups", "A,B", "`$WATCH_CGROUPS`", "Also cover every process whose cgroup path contains one of these. `/` covers all.",
-     [](Options& o, Text text) { add_items(o.watch_cgroups, text); }, &Options::watch_cgroups},
+     [](Options& o, Text text) { add_items(o.watch_cgroups, parse_cgroup_list(text)); }, &Options::watch_cgroups},
     {"device", "PATH", "", "Count this character device as a GPU too. May be repeated.",
-     [](Options& o, Text text) { o.devices.push_back(path(text)); }, &Options::devices},
+     add_devices, &Options::devices},
     {"processes", "none|gpu|all", "`all`; `gpu` for Telegraf and Netdata; `none` for collectd", "Which covered processes get rows of their own.",
      [](Options& o, Text text) {
        o.rules.processes = choose<ProcessRows>(text, {{"none", ProcessRows::None}, {"gpu", ProcessRows::Gpu}, {"all", ProcessRows::All}});

@@ -46,10 +46,12 @@ const OptionInfo& find_option(const Setting& setting) {
   const OptionInfo& nearest = *std::ranges::min_element(
       option_table(), {},
       [&](const OptionInfo& option) { return edit_distance(key, letters_of(option.name)); });
-  if (letters_of(nearest.name) != key) {
-    refuse(setting, "no such option; the nearest is " + std::string(nearest.name));
-  }
-  return nearest;
+  const std::string name = letters_of(nearest.name);
+  if (name == key) return nearest;
+  // A name that shares under half of its letters is no hint.
+  const bool is_near = 2 * edit_distance(key, name) <= std::max(key.size(), name.size());
+  refuse(setting, is_near ? "no such option; the nearest is " + std::string(nearest.name)
+                          : "no such option; `gputally --help` lists them");
 }
 
 /// A list that one layer gives replaces that of the layers below.
@@ -58,11 +60,12 @@ void apply_layer(const std::vector<Setting>& layer, Options& options) {
   for (const Setting& setting : layer) {
     const OptionInfo& option = find_option(setting);
     if (given.insert(option.name).second && option.list != nullptr) (options.*option.list).clear();
+    const std::string text =
+        option.list != nullptr ? setting.written.value_or(setting.value) : setting.value;
     try {
-      option.set(options, setting.bare && option.value.empty() ? "on" : setting.value);
+      option.set(options, setting.bare && option.value.empty() ? "on" : text);
     } catch (const std::invalid_argument& error) {
-      refuse(setting,
-             error.what() + (", not \"" + std::string(truncate_utf8(setting.value, 80))) + '"');
+      refuse(setting, error.what() + (", not \"" + std::string(truncate_utf8(text, 80))) + '"');
     }
   }
 }
@@ -70,6 +73,7 @@ void apply_layer(const std::vector<Setting>& layer, Options& options) {
 Options defaults(Frontend frontend) {
   Options options{.frontend = frontend};
   if (frontend == Frontend::CommandLine) return options;
+  options.waits_for_devices = true;
   // collectd never deletes the RRD files of a PID.
   options.rules.processes = frontend == Frontend::Collectd ? ProcessRows::None : ProcessRows::Gpu;
   options.rules.max_processes = 256;

@@ -24,6 +24,8 @@ struct Options {
   std::optional<double> interval;
   std::vector<std::string> watch_cgroups;
   std::vector<std::string> devices;
+  /// One of `devices` that is missing is reported and waited for, and not refused.
+  bool waits_for_devices = false;
   BpfMode bpf = BpfMode::Trace;
   bool runqueue_histogram = false;
   bool requests = true;
@@ -70,6 +72,8 @@ struct Setting {
   std::string value;
   std::string origin;  ///< Where, for messages: "/etc/gputally.conf, line 3". May be empty.
   bool bare = false;   ///< The key stood alone, which turns a yes/no option on.
+  /// The value with the quotes and comment that it has in a config file. A list is read from this.
+  std::optional<std::string> written;
 };
 
 /// The frontend's defaults, then the environment, then the config file, then `settings`, among
