@@ -73,6 +73,8 @@ struct GpuNodes {
   /// The node through which WSL reaches all of the GPUs of Windows.
   std::optional<DeviceNumber> dxg;
   std::vector<Gpu> gpus;
+  /// Why some devices that the operator named are not among `gpus`. It is empty if all are.
+  std::string missing;
 
   [[nodiscard]] bool is_gpu(DeviceNumber device) const;
   /// The one GPU that a node stands for, if it does.

@@ -6,6 +6,7 @@
 
 #include "core/gpu/drm/kfd_topology_reader.hpp"
 #include "core/linux/devices/pci_ids_parser.hpp"
+#include "core/linux/host/capabilities.hpp"
 #include "core/linux/host/proc_parsers.hpp"
 #include "core/support/text.hpp"
 
@@ -191,7 +192,16 @@ GpuNodes GpuFinder::find() {
     nodes.dxg = {kMiscMajor, *minor};
     nodes.matches.push_back({kMiscMajor, *minor});
   }
-  for (const Gpu& gpu : extra_) {
+  for (Gpu& gpu : extra_) {
+    try {
+      if (gpu.nodes.empty()) {
+        const CallersRights rights;
+        gpu = extra_gpu(*root_, gpu.id);
+      }
+    } catch (const std::invalid_argument& error) {
+      nodes.missing.append(nodes.missing.empty() ? "" : "; ").append(error.what());
+      continue;
+    }
     const DeviceNumber node = gpu.nodes.front();
     if (nodes.find(node) != nullptr) continue;
     if (!nodes.is_gpu(node)) nodes.matches.push_back({node.major, node.minor});

@@ -13,7 +13,8 @@ namespace gputally {
 /// Lists the GPUs in sysfs and /proc, without opening or waking any.
 class GpuFinder {
  public:
-  /// `extra`: the devices that the operator counts as GPUs.
+  /// `extra`: the devices that the operator counts as GPUs. One that has only its path, as `id`, is
+  /// looked for at each call until it is there.
   GpuFinder(std::shared_ptr<const Directory> root, std::vector<Gpu> extra)
       : root_(std::move(root)), extra_(std::move(extra)) {}
 

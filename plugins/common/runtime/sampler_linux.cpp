@@ -15,7 +15,9 @@ std::unique_ptr<Sampler> make_sampler(const Options& options) {
                                   .requests = options.requests,
                                   .deadline = options.deadline()};
   for (const std::string& path : options.devices) {
-    settings.extra_gpus.push_back(extra_gpu(*open_host_directory(options.host_root), path));
+    settings.extra_gpus.push_back(options.waits_for_devices
+                                      ? Gpu{.id = path}
+                                      : extra_gpu(*open_host_directory(options.host_root), path));
   }
   settings.frameworks.add(options.frameworks, "frameworks: " + options.frameworks_path);
 
