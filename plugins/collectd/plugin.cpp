@@ -58,8 +58,10 @@ std::string text_of(const oconfig_value_t& value) {
   return number;
 }
 
+/// Always succeeds, as a failure here would keep the whole daemon from starting. It checks the
+/// options so that `collectd -t` shows a mistake, and `initialize` then fails for gputally alone.
 int configure(oconfig_item_t* block) {
-  return guarded([&] {
+  guarded([&] {
     const std::string origin = "<Plugin gputally>";
     for (const auto& item :
          std::span(block->children, static_cast<std::size_t>(block->children_num))) {
@@ -70,6 +72,7 @@ int configure(oconfig_item_t* block) {
     }
     resolve_options(Frontend::Collectd, state().settings);
   });
+  return 0;
 }
 
 template <typename Buffer>

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -96,7 +97,6 @@ def test_long_names_with_one_beginning_stay_apart(collectd, processes, cgroup):
     [
         ("WatchCgroup 1", "WatchCgroup: no such option; the nearest is watch-cgroups"),
         ('Processes "some"', "Processes: expected one of none, gpu, all"),
-        ('Device "/dev/missing"', "device: /dev/missing"),
     ],
 )
 def test_a_bad_option_is_named(collectd, option, message):
@@ -105,6 +105,25 @@ def test_a_bad_option_is_named(collectd, option, message):
     )
     assert result.returncode != 0
     assert message in collectd.log()
+
+
+def test_a_typo_in_the_config_file_costs_only_gputally(collectd, folder):
+    shutil.copy("/usr/lib/collectd/uptime.so", folder / "plugins")
+    collectd.more_settings = "LoadPlugin uptime"
+    options = f'Config "{write(folder / "gputally.conf", "max-owner = 3")}"'
+    # Debian's unit starts the daemon only if this check passes.
+    assert run(collectd.binary, "-t", "-C", collectd.configure(options)).returncode == 0
+    collectd.start(options)
+    eventually(lambda: len(collectd.stored("uptime/uptime")) > 1)
+    assert collectd.identifiers() == ["uptime/uptime"]
+    assert "line 1: max-owner: no such option; the nearest is max-owners" in collectd.log()
+
+
+def test_a_missing_device_costs_only_that_device(collectd):
+    collectd.start(f'Device "/dev/missing" "{GPU}"')
+    eventually(lambda: collectd.value("gputally-source-devices/gauge-status_failed") == 1)
+    assert [name for name in collectd.identifiers() if name.startswith("gputally-device-_dev_full")]
+    assert "device: /dev/missing: No such file" in collectd.log()
 
 
 def test_it_leaves_the_daemons_signals_alone_and_has_one_child(collectd, nvml):
