@@ -48,6 +48,8 @@ class AgentCheck {
 
   /// An agent is in use if it runs gputally, or runs and is set up to.
   Finding run(void (AgentCheck::*examine_setup)()) {
+    // What is said of a file tells of its contents, so the caller must be able to read it.
+    const CallersRights rights;
     const Paths folders{"/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
                         "/opt/netdata/bin"};
     // An agent in a container has processes here, and no files.
@@ -158,7 +160,8 @@ class AgentCheck {
       const auto text = root_.read('.' + file, kLargestConfigMib << 20U);
       if (text) {
         std::ranges::move(settings_in(*text), std::back_inserter(lines));
-      } else if (exists(file) && !is_serving()) {
+      } else if ((exists(file) || text.error().code == EACCES) && !is_serving()) {
+        has_unread_settings_ = true;
         faults_.push_back({"cannot tell what is set: " + file + ": " + text.error().message() +
                            ". Ask the doctor as an administrator"});
       }
@@ -170,7 +173,7 @@ class AgentCheck {
   void add_missing_step(Fault fault) {
     if (is_serving()) return;
     set_up_ = false;
-    faults_.push_back(std::move(fault));
+    if (!has_unread_settings_) faults_.push_back(std::move(fault));
   }
 
   [[nodiscard]] std::string install_command(const std::string& target,
@@ -288,6 +291,7 @@ class AgentCheck {
   const Capabilities wanted_;
   const AgentProcesses processes_;
   bool set_up_ = true;
+  bool has_unread_settings_ = false;
   bool needs_file_capabilities_ = false;
   std::string remark_;
   std::vector<Fault> faults_;
