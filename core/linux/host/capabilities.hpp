@@ -21,8 +21,8 @@ struct CapabilitySets {
 /// The calling thread's.
 CapabilitySets own_capabilities();
 
-/// Sets those of the calling thread, and of the threads that it starts later. None is left to a
-/// program that it runs. Throws std::system_error.
+/// Sets those of the calling thread, and of the threads that it starts later. Root regains all
+/// by running a program, unless it has set `no_new_privs`. Throws std::system_error.
 void set_capabilities(CapabilitySets sets);
 
 /// While this lives, the calling thread lacks the capabilities that came with the program's file.

@@ -105,6 +105,10 @@ void raise_privileges(const Options& options) {
 }
 
 void lower_privileges() {
+  // Without this, root would get every capability back by running any program.
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot give up privileges");
+  }
   const Capabilities held = own_capabilities().effective;
   // A unit that lacks a narrow capability may give the wider one that came before it.
   const auto either = [&](unsigned narrow, unsigned wide) {
