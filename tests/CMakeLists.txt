@@ -24,7 +24,7 @@ endfunction()
 gputally_catch_tests(unit_tests
   unit/account_test.cpp unit/causes_test.cpp
   unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_test.cpp
-  unit/idle_property_test.cpp unit/ledger_gpu_test.cpp
+  unit/idle_property_test.cpp unit/json_limits_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
   unit/windows_test.cpp)
 target_link_libraries(unit_tests PRIVATE
@@ -46,7 +46,7 @@ endif()
 
 target_sources(unit_tests PRIVATE
   unit/allocations_test.cpp unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
-  unit/linux_readers_test.cpp unit/proc_test.cpp unit/remedies_test.cpp)
+  unit/linux_readers_test.cpp unit/privileges_test.cpp unit/proc_test.cpp unit/remedies_test.cpp)
 target_link_libraries(unit_tests PRIVATE gputally_bpf gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
 add_test(NAME samples COMMAND sh -c [=[test -d ../shared/samples || exit 77; exec "$0" "[samples]"]=]
@@ -61,8 +61,8 @@ set_target_properties(thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Without libFuzzer these are never built, and give the lint their flags.
 add_custom_target(fuzzers)
-foreach(name allocations config fdinfo gpu_metrics kernel_files names nvml_replies owners recording
-             state)
+foreach(name agent_files allocations config fdinfo gpu_metrics kernel_files names nvml_replies
+             owners recording state)
   if(GPUTALLY_FUZZ)
     add_executable(fuzz_${name} fuzz/${name}.cpp)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

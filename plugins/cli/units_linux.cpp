@@ -31,7 +31,9 @@ Capabilities with_list(Capabilities set, std::string_view list) {
   return set == kEvery ? named : set | named;
 }
 
-void apply_file(std::string_view text, UnitLimits& limits) {
+}  // namespace
+
+void apply_unit_file(std::string_view text, UnitLimits& limits) {
   std::string joined;
   for (std::string_view line : split(text, '\n')) {
     line = trim(line);
@@ -50,8 +52,6 @@ void apply_file(std::string_view text, UnitLimits& limits) {
   }
 }
 
-}  // namespace
-
 std::optional<UnitLimits> read_unit_limits(const Directory& root, const std::string& unit) {
   std::optional<fs::path> main_file;
   std::map<std::string, fs::path> drop_ins;
@@ -64,8 +64,8 @@ std::optional<UnitLimits> read_unit_limits(const Directory& root, const std::str
   }
   if (!main_file) return std::nullopt;
   UnitLimits limits;
-  apply_file(root.read(*main_file).or_empty(), limits);
-  for (const auto& [name, path] : drop_ins) apply_file(root.read(path).or_empty(), limits);
+  apply_unit_file(root.read(*main_file).or_empty(), limits);
+  for (const auto& [name, path] : drop_ins) apply_unit_file(root.read(path).or_empty(), limits);
   return limits;
 }
 

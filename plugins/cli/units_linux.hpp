@@ -14,6 +14,9 @@ struct UnitLimits {
   bool no_new_privileges = false;
 };
 
+/// Changes `limits` as the text of a unit, or of one of its drop-ins, does.
+void apply_unit_file(std::string_view text, UnitLimits& limits);
+
 /// Of the unit with that name, as in `netdata.service`, on the host below `root`. Absent if there
 /// is no such unit.
 std::optional<UnitLimits> read_unit_limits(const Directory& root, const std::string& unit);

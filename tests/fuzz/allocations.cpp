@@ -1,9 +1,10 @@
-// From a kubelet's files, a job's record or gres.conf to the GPUs that they name.
+// From a kubelet's files, a job's record, a job map or gres.conf to the GPUs that they name.
 
 #include <stdexcept>
 
 #include "core/linux/allocations/device_ids.hpp"
 #include "core/linux/allocations/gres_parser.hpp"
+#include "core/linux/allocations/job_map_reader.hpp"
 #include "core/linux/allocations/job_record.hpp"
 #include "core/linux/allocations/kubelet_parsers.hpp"
 #include "fuzzing.hpp"
@@ -19,6 +20,7 @@ void gputally::fuzzing::try_input(std::string_view input) {
   };
   const std::string_view text = take_until(input, kSeparator);
   look_up(parse_gres_conf(text, "gpu02", input));
+  for (const std::string& job : parse_job_map(text)) ensure(!job.empty() && printable(job) == job);
   for (const auto parse : {parse_device_checkpoint, parse_dra_state}) {
     try {
       for (const PodDevices& pod : parse(text)) look_up(pod.ids);

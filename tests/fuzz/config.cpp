@@ -16,6 +16,8 @@ void gputally::fuzzing::try_input(std::string_view input) {
     settings.push_back({"config", ""});
     const Options options = resolve_options(Frontend::CommandLine, settings);
     ensure(options.interval_or_default() > 0 && options.rules.sends_per_request > 0);
+    for (const std::string& part : options.watch_cgroups)
+      ensure(!part.empty() && !contains(part, "*"));
     Frameworks().add(input, "file");
   } catch (const std::invalid_argument& error) {
     ensure(printable(error.what()) == error.what());

@@ -16,5 +16,6 @@ void gputally::fuzzing::try_input(std::string_view input) {
   std::vector<Listener> listeners;
   for (const std::string_view line : split(input, '\n')) take_table_line(line, listeners);
   find_keyed_number(input, "Uid");
+  find_variable(input, "WORLD_SIZE");
   find_pci_names(input, 0x1002, 0x744c);
 }

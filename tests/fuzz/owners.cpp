@@ -17,6 +17,8 @@ void gputally::fuzzing::try_input(std::string_view input) {
     ensure(!owner.name.empty() && owner.name != kOther && printable(owner.name) == owner.name);
   }
   parse_docker_data_root(input);
+  parse_dockerd_data_root(input);
+  parse_storage_root(input);
   parse_slurm_title(input);
   std::ignore = kFrameworks.from_maps(input);
   std::ignore = kFrameworks.from_arguments(input);

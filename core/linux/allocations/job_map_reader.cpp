@@ -31,20 +31,26 @@ std::map<std::string, std::vector<std::string>> read_files(const std::string& fo
     const std::string id =
         "index" + index + (instance.empty() ? "" : "/gi") + std::string(instance);
     const std::string text = read_record_file(folder, name, kLargestJobMapFile, found).value_or("");
-    std::string_view rest = text;
-    strip_prefix(rest, "\xEF\xBB\xBF");
-    for (std::string_view line : split(rest, '\n')) {
-      // PBS writes its server's name after a job's number.
-      std::string_view word = take_word(line);
-      const std::string job = printable(take_until(word, '.'));
-      if (!job.empty() && !job.starts_with('#') && jobs.size() < kMostMappedJobs)
-        jobs[job].push_back(id);
+    for (const std::string& job : parse_job_map(text)) {
+      if (jobs.size() < kMostMappedJobs) jobs[job].push_back(id);
     }
   }
   return jobs;
 }
 
 }  // namespace
+
+std::vector<std::string> parse_job_map(std::string_view text) {
+  std::vector<std::string> jobs;
+  strip_prefix(text, "\xEF\xBB\xBF");
+  for (std::string_view line : split(text, '\n')) {
+    // PBS writes its server's name after a job's number.
+    std::string_view word = take_word(line);
+    std::string job = printable(take_until(word, '.'));
+    if (!job.empty() && !job.starts_with('#')) jobs.push_back(std::move(job));
+  }
+  return jobs;
+}
 
 void read_job_map(const std::string& folder, const AllocationQuery& query,
                   AllocationRecords& found) {
