@@ -94,7 +94,8 @@ bool Diagnosis::healthy() const {
 }
 
 Diagnosis diagnose(const Report& report, const Options& options,
-                   const std::vector<std::string>& required_agents) {
+                   const std::vector<std::string>& required_agents,
+                   const std::string& watch_warning) {
   Diagnosis diagnosis{.gpus = of_kind(report, Kind::Device).size(),
                       .owners = of_kind(report, Kind::Owner).size(),
                       .agents = judge_agents(examine_agents(options), required_agents)};
@@ -111,6 +112,10 @@ Diagnosis diagnose(const Report& report, const Options& options,
       finding.faults.push_back(std::move(fault));
     } else {
       finding.remark = fault.why;
+    }
+    // The cgroup may be made later, so the host is healthy.
+    if (finding.subject == "cgroup" && !watch_warning.empty()) {
+      finding.faults.push_back({watch_warning, {"systemd-cgls  # and compare the names"}, true});
     }
   }
   return diagnosis;

@@ -44,8 +44,10 @@ struct Diagnosis {
 };
 
 /// If `required_agents` names any, only those are judged, and each must run gputally.
+/// `watch_warning` is the collector's.
 Diagnosis diagnose(const Report& report, const Options& options,
-                   const std::vector<std::string>& required_agents);
+                   const std::vector<std::string>& required_agents,
+                   const std::string& watch_warning);
 std::string to_text(const Diagnosis& diagnosis, Screen screen);
 std::string to_json(const Diagnosis& diagnosis);
 

@@ -108,9 +108,14 @@ class Command {
     return "\x1b[H\x1b[2J" + table;
   }
 
+  [[nodiscard]] TableExtras extras_of(const Collector& collector) const {
+    return {.lacks_state = options_.replay.empty() && !collector.has_resumed(),
+            .warning = collector.watch_warning()};
+  }
+
   void top() const {
     Collector collector(options_, log_nothing, StateUse::Read);
-    TableExtras extras{.lacks_state = options_.replay.empty() && !collector.has_resumed()};
+    TableExtras extras = extras_of(collector);
     print_reports(collector, [&](const Report& report) {
       extras.history.add(report);
       return screenful(report, extras);
@@ -128,8 +133,7 @@ class Command {
       std::this_thread::sleep_until(collector.next_turn());
       last = collector.poll().value();
     }
-    const bool lacks_state = options_.replay.empty() && !collector.has_resumed();
-    std::ignore = print(to_table(last, screen(), {.lacks_state = lacks_state}));
+    std::ignore = print(to_table(last, screen(), extras_of(collector)));
   }
 
   void record() const {
@@ -143,9 +147,11 @@ class Command {
   }
 
   [[nodiscard]] int doctor() const {
+    Options as_for_agent = options_;
+    as_for_agent.waits_for_devices = true;
+    Collector collector(as_for_agent, log_nothing, StateUse::None);
     const Diagnosis diagnosis =
-        diagnose(Collector(options_, log_nothing, StateUse::None).poll().value(), options_,
-                 invocation_.agents);
+        diagnose(collector.poll().value(), options_, invocation_.agents, collector.watch_warning());
     std::ignore =
         print(invocation_.prints_json ? to_json(diagnosis) : to_text(diagnosis, screen()));
     return diagnosis.healthy() ? 0 : 1;

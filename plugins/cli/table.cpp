@@ -160,6 +160,7 @@ std::string to_table(const Report& report, Screen screen, const TableExtras& ext
                   screen);
   }
   out += troubles(report, screen);
+  if (!extras.warning.empty()) out += wrap(extras.warning, screen.width);
   if (out.ends_with("\n\n")) out.pop_back();
   return out;
 }

@@ -34,6 +34,8 @@ Collector::Collector(const Options& options, Log log, StateUse state, InputSink 
     : interval_(std::chrono::duration_cast<Clock::duration>(
           std::chrono::duration<double>(options.interval_or_default()))) {
   if (options.replay.empty()) {
+    watch_warning_ = check_watch_list(options);
+    if (!watch_warning_.empty()) log(Severity::Warning, watch_warning_);
     Persistence persistence = open_state(options, state, log);
     has_resumed_ = persistence.start.has_value();
     engine_.emplace(make_sampler(options), options.rules, std::move(log), Engine::Timing{},

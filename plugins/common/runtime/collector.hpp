@@ -21,6 +21,9 @@ class Collector {
   /// Whether idle times and totals go on from a checkpoint.
   [[nodiscard]] bool has_resumed() const { return has_resumed_; }
 
+  /// What it has logged of entries in `watch-cgroups` that match nothing. It may be empty.
+  [[nodiscard]] const std::string& watch_warning() const { return watch_warning_; }
+
   /// A report now, or as soon as there has been time enough for rates to mean something. Absent
   /// once a recording has ended.
   std::optional<Report> poll();
@@ -36,6 +39,7 @@ class Collector {
   Clock::duration interval_;
   Clock::time_point last_poll_;
   Clock::time_point turn_;
+  std::string watch_warning_;
   bool has_resumed_ = false;
 };
 

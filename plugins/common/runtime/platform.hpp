@@ -22,6 +22,10 @@ void suspend_privileges();
 /// std::invalid_argument if an option does not fit the host.
 std::unique_ptr<Sampler> make_sampler(const Options& options);
 
+/// A warning that names the entries of `watch-cgroups` that no cgroup's path has now. It is empty
+/// if there are none, or if the cgroups cannot all be seen.
+std::string check_watch_list(const Options& options);
+
 /// The program's standard output, for its protocol alone. Whatever else is printed there from now
 /// on, as a driver's library may, goes to standard error.
 class ProtocolOutput {

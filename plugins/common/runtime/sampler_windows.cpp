@@ -13,6 +13,12 @@ void serve_as_child_if_asked() {
   }
 }
 
+std::string check_watch_list(const Options& options) {
+  const auto& entries = options.watch_cgroups;
+  if (entries.empty() || std::ranges::count(entries, "/") > 0) return {};
+  return "watch-cgroups: Windows has no cgroups, so only the entry / covers anything";
+}
+
 std::unique_ptr<Sampler> make_sampler(const Options& options) {
   Frameworks frameworks;
   frameworks.add(options.frameworks, "frameworks: " + options.frameworks_path);
