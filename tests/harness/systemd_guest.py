@@ -19,13 +19,16 @@ MACHINE = (
 
 
 class SystemdGuest:
-    def __init__(self, processes, folder, kernel_options=""):
+    def __init__(self, processes, folder, kernel_options="", steady_speed=False):
+        """With `steady_speed` the guest's clock counts 2 ns for each instruction, so it is as fast
+        by its own time however busy this machine is. That clock falls behind this machine's."""
         require(IMAGE.exists(), "the systemd guest, which ./dev test --all-kernels makes")
         self.share = folder / "share"
         self.share.mkdir()
         self.console = folder / "console"
         self.machine = processes.start(
             *(program("qemu-system-x86_64"), *MACHINE.split()),
+            *(("-icount", "shift=1", "-rtc", "clock=vm") if steady_speed else ()),
             *("-kernel", IMAGE / "vmlinuz", "-initrd", IMAGE / "initramfs"),
             *("-append", f"console=ttyS0 quiet panic=-1 {kernel_options}"),
             *("-drive", f"file={IMAGE}/disk,format=raw,if=virtio,snapshot=on"),
@@ -35,7 +38,7 @@ class SystemdGuest:
             ),
             *("-serial", f"file:{self.console}", "-serial", "stdio"),
         )
-        self._read_line(timeout=400)
+        self._read_line(timeout=900)
 
     def _read_line(self, timeout):
         ready, _, _ = select.select([self.machine.stdout], [], [], timeout)
