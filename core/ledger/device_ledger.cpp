@@ -44,9 +44,8 @@ Verdict judge_device(const DeviceSample& sample, const Evidence& evidence, Verdi
 
 /// The part of the time since the last snapshot that a window reaches back over.
 Nanos measured_time(Window window, const Tick& tick) {
-  constexpr std::chrono::milliseconds kSlack{300};
   const Nanos reach = tick.now - window.from;
-  return reach + kSlack >= tick.elapsed ? tick.elapsed : std::max(reach, Nanos{});
+  return reach + kEdgeSlack >= tick.elapsed ? tick.elapsed : std::max(reach, Nanos{});
 }
 
 }  // namespace

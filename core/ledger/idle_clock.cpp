@@ -6,8 +6,6 @@
 namespace gputally {
 namespace {
 
-/// Readers run one after another, so the edges of their windows miss the snapshots' by a little.
-constexpr std::chrono::milliseconds kEdgeSlack{300};
 constexpr std::chrono::minutes kLongestPause{5};
 /// A driver that samples names a client with 1 % of a busy GPU 18 times in this long, on average.
 constexpr std::chrono::minutes kLongestSilenceOfWorker{5};

@@ -7,6 +7,9 @@
 
 namespace gputally {
 
+/// Readers run one after another, so the edges of their windows miss the snapshots' by a little.
+constexpr std::chrono::milliseconds kEdgeSlack{300};
+
 /// The part of the past that a verdict is about.
 struct Window {
   Nanos from{};
