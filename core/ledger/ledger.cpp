@@ -30,7 +30,8 @@ Report stalled_report(const Snapshot& stall) {
   return report;
 }
 
-std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses) {
+std::vector<Occupant> Ledger::post_processes(const Snapshot& snapshot,
+                                             std::vector<ClientUse>& uses) {
   using Clients = std::vector<ClientUse*>;
   std::map<std::uint32_t, Clients> local;
   std::map<std::uint32_t, Clients> strangers;
@@ -39,7 +40,7 @@ std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector
   }
 
   Posting posting;
-  std::vector<Tenant> tenants;
+  std::vector<Occupant> occupants;
   auto last_holders = std::exchange(holders_, {});
   const auto post = [&](const ProcessSample& process, const Clients& clients) {
     if (!clients.empty()) holders_[process.key.pid] = process.identity;
@@ -54,7 +55,7 @@ std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector
                           std::ranges::any_of(use->engines, [](const GpuEngineUse& engine) {
                             return engine.share > 0;
                           });
-      tenants.push_back({use->sample, process.identity->owner.get(), &owner.gpus[gpu], worked});
+      occupants.push_back({use->sample, process.identity->owner.get(), &owner.gpus[gpu], worked});
     }
     if (!process.exited_at || !last_holders.contains(process.key.pid)) return;
     for (auto& [gpu, holding] : owner.gpus) {
@@ -80,7 +81,7 @@ std::vector<Tenant> Ledger::post_processes(const Snapshot& snapshot, std::vector
     }
   }
   for (const auto& [pid, clients] : strangers) post(absentee(pid, nullptr), clients);
-  return tenants;
+  return occupants;
 }
 
 void Ledger::observe(const Snapshot& snapshot) {

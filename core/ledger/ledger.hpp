@@ -28,7 +28,7 @@ class Ledger {
   void restore(const Checkpoint& checkpoint);
 
  private:
-  std::vector<Tenant> post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
+  std::vector<Occupant> post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
 
   Rules rules_;
   ClientDeltas clients_;

@@ -6,25 +6,26 @@
 namespace gputally {
 namespace {
 
-bool is_on(const Tenant& tenant, const Grant& grant) {
-  const std::string& partition = tenant.client->partition;
-  return tenant.client->gpu == grant.gpu &&
+bool is_on(const Occupant& occupant, const Grant& grant) {
+  const std::string& partition = occupant.client->partition;
+  return occupant.client->gpu == grant.gpu &&
          (grant.partition.empty() || partition.empty() || partition == grant.partition);
 }
 
 /// Marks the holdings that are allocated or left over, and gives the former.
 std::set<const Holding*> mark_holders(const std::vector<AllocationSample>& allocations,
-                                      const std::vector<Tenant>& tenants) {
+                                      const std::vector<Occupant>& occupants) {
   std::set<const Holding*> allocated;
   for (const AllocationSample& allocation : allocations) {
-    for (const Tenant& tenant : tenants) {
-      if (tenant.owner->claim != allocation.owner->claim || tenant.owner->claim.empty()) continue;
-      const auto is_its = [&](const Grant& grant) { return is_on(tenant, grant); };
+    for (const Occupant& occupant : occupants) {
+      if (occupant.owner->claim != allocation.owner->claim || occupant.owner->claim.empty())
+        continue;
+      const auto is_its = [&](const Grant& grant) { return is_on(occupant, grant); };
       if (allocation.until) {
-        tenant.holding->note_leftover();
+        occupant.holding->note_leftover();
       } else if (std::ranges::any_of(allocation.gpus, is_its)) {
-        tenant.holding->note_allocated();
-        allocated.insert(tenant.holding);
+        occupant.holding->note_allocated();
+        allocated.insert(occupant.holding);
       }
     }
   }
@@ -34,16 +35,16 @@ std::set<const Holding*> mark_holders(const std::vector<AllocationSample>& alloc
 /// A job may work through a container daemon or ssh, so it is idle only if nobody works there who
 /// has no allocation.
 void judge_allotment(Allotment& allotment, const Owner& owner, const GpuState& gpu,
-                     const std::vector<Tenant>& tenants,
+                     const std::vector<Occupant>& occupants,
                      const std::set<const Holding*>& allocated) {
   bool is_open = false;
   bool is_sure = gpu.lists_all_clients;
   bool is_explained = gpu.is_work_explained;
-  for (const Tenant& tenant : tenants) {
-    if (!is_on(tenant, allotment.grant)) continue;
-    is_open = is_open || tenant.owner->claim == owner.claim;
-    is_sure = is_sure && tenant.owner->kind != kUnknown;
-    is_explained = is_explained && (!tenant.worked || allocated.contains(tenant.holding));
+  for (const Occupant& occupant : occupants) {
+    if (!is_on(occupant, allotment.grant)) continue;
+    is_open = is_open || occupant.owner->claim == owner.claim;
+    is_sure = is_sure && occupant.owner->kind != kUnknown;
+    is_explained = is_explained && (!occupant.worked || allocated.contains(occupant.holding));
   }
   if (is_open || is_sure) allotment.is_open = is_open;
   allotment.has_sign_of_use = gpu.drew_power_in_gap;
@@ -58,9 +59,9 @@ void judge_allotment(Allotment& allotment, const Owner& owner, const GpuState& g
 }  // namespace
 
 void post_allocations(const std::vector<AllocationSample>& allocations,
-                      const std::vector<Tenant>& tenants, const DeviceLedger& devices,
+                      const std::vector<Occupant>& occupants, const DeviceLedger& devices,
                       OwnerLedger& owners, const Tick& tick) {
-  const std::set<const Holding*> allocated = mark_holders(allocations, tenants);
+  const std::set<const Holding*> allocated = mark_holders(allocations, occupants);
   const Nanos last = tick.now - tick.elapsed - tick.gap;
   for (const AllocationSample& allocation : allocations) {
     owners.describe(allocation);
@@ -74,7 +75,7 @@ void post_allocations(const std::vector<AllocationSample>& allocations,
                                    std::min(allocation.until.value_or(tick.now), tick.now)},
                           .is_current = !allocation.until || *allocation.until > tick.now};
       judge_allotment(allotment, *allocation.owner, devices.state_of(grant.gpu, grant.partition),
-                      tenants, allocated);
+                      occupants, allocated);
       holding.allot(std::move(allotment));
     }
   }

@@ -5,7 +5,7 @@
 namespace gputally {
 
 /// One client, and the owner that it counts toward.
-struct Tenant {
+struct Occupant {
   const ClientSample* client;
   const Owner* owner;
   Holding* holding;
@@ -14,7 +14,7 @@ struct Tenant {
 
 /// Joins what the schedulers gave out with who holds the GPUs, and tells each owner's holding.
 void post_allocations(const std::vector<AllocationSample>& allocations,
-                      const std::vector<Tenant>& tenants, const DeviceLedger& devices,
+                      const std::vector<Occupant>& occupants, const DeviceLedger& devices,
                       OwnerLedger& owners, const Tick& tick);
 
 }  // namespace gputally
