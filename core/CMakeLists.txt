@@ -18,9 +18,11 @@ gputally_library(gputally_codec core/codec
   USES gputally_model nlohmann_json::nlohmann_json)
 
 gputally_library(gputally_ledger core/ledger
-  SOURCES client_use.cpp counter_deltas.cpp device_account.cpp device_ledger.cpp engine_sums.cpp evidence.cpp
-          evidence_tracker.cpp holding.cpp holding_account.cpp idle_clock.cpp ledger.cpp limit_rule.cpp limit_tracker.cpp owner_labels.cpp owner_ledger.cpp
-          process_ledger.cpp row_fields.cpp sharing.cpp spin_clock.cpp syscall_fields.cpp tenure.cpp usage.cpp
+  SOURCES admission.cpp client_use.cpp counter_deltas.cpp device_account.cpp device_ledger.cpp
+          engine_sums.cpp evidence.cpp evidence_tracker.cpp holding.cpp holding_account.cpp
+          idle_clock.cpp ledger.cpp limit_rule.cpp limit_tracker.cpp owner_groups.cpp
+          owner_labels.cpp owner_ledger.cpp owner_rows.cpp owner_state.cpp process_ledger.cpp
+          row_fields.cpp sharing.cpp spin_clock.cpp syscall_fields.cpp tenure.cpp usage.cpp
   USES gputally_model)
 # A driver or a recording can give any number, and sums of absurd ones must not be undefined.
 target_compile_options(gputally_ledger PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)

@@ -26,7 +26,7 @@ gputally_catch_tests(unit_tests
   unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_test.cpp
   unit/idle_property_test.cpp unit/json_limits_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
-  unit/windows_test.cpp)
+  unit/tenants_test.cpp unit/windows_test.cpp)
 target_link_libraries(unit_tests PRIVATE
   gputally_cli gputally_collectd gputally_netdata gputally_nvml gputally_nvml_child gputally_windows)
 # Hours of simulated time take seconds only if the driver's model is optimized.

@@ -20,7 +20,7 @@ constexpr auto members(Of<Owner> /*tag*/) {
                      may("container", &T::container), may("job_id", &T::job_id), may("id", &T::id),
                      may("maker", &T::maker), may("claim", &T::claim), may("user", &T::user),
                      may("account", &T::account), may("partition", &T::partition),
-                     may("array_task", &T::array_task));
+                     may("array_task", &T::array_task), may("tenant", &T::tenant));
 }
 
 constexpr auto members(Of<Identity> /*tag*/) {
@@ -47,7 +47,7 @@ constexpr auto members(Of<ProcessSample> /*tag*/) {
                      may("readings", &T::readings), may("syscalls", &T::syscalls),
                      may("waits", &T::waits), may("is_only_kin", &T::is_only_kin),
                      may("started_at_ns", &T::started_at), may("exited_at_ns", &T::exited_at),
-                     may("threads", &T::threads));
+                     may("threads", &T::threads), may("unnamed", &T::unnamed));
 }
 
 constexpr auto members(Of<GroupSample> /*tag*/) {

@@ -73,7 +73,7 @@ class Engine::Loop {
       stalled = sources_.mark_stalled();
     }
     input.stall = served() ? spoiled_ : Snapshot{.unix_ms = unix_ms(), .sources = stalled};
-    if (input.stall) return stalled_report(*input.stall);
+    if (input.stall) return ledger_.stalled_report(*input.stall);
     input.snapshots = std::exchange(kept_, {});
     return ledger_.report();
   }

@@ -41,6 +41,16 @@ bool looks_official(const CgroupPath& path, std::string_view name) {
          name.ends_with(".scope");
 }
 
+std::string_view tenant_of(const CgroupPath& path, const Owner& owner, std::string_view user,
+                           std::string_view login) {
+  if (!owner.pod_namespace.empty()) return owner.pod_namespace;
+  if (path.job_uid || (path.names == Names::Job && path.is_host_job)) return user;
+  // A login user may run programs under many uids, as in a user namespace.
+  if (path.login_uid && !login.empty()) return login;
+  if (!owner.maker.empty()) return owner.maker;
+  return path.has_own_cgroup() ? "" : user;
+}
+
 }  // namespace
 
 std::optional<std::uint32_t> person_of(const CgroupPath& path, std::optional<std::uint32_t> uid) {
@@ -57,7 +67,7 @@ std::string job_claim(std::string_view job_id) {
 }
 
 Owner name_owner(const CgroupPath& path, const OwnerNames& names, std::string_view user,
-                 std::string_view program) {
+                 std::string_view program, std::string_view login) {
   Owner owner{.container_id = path.container_id,
               .container = names.container,
               .job_id = names.job_number.empty() ? path.job_id : names.job_number};
@@ -98,6 +108,7 @@ Owner name_owner(const CgroupPath& path, const OwnerNames& names, std::string_vi
   }
   if (!owner.pod_uid.empty()) owner.claim = pod_claim(owner.pod_uid);
   if (path.is_host_job) owner.claim = job_claim(owner.job_id);
+  owner.tenant = printable(tenant_of(path, owner, user, login));
   owner.id = printable(owner.kind + ' ' + owner.maker + ' ' + owner.id);
   owner.name = printable(owner.name);
   return owner;

@@ -23,9 +23,9 @@ struct OwnerNames {
 std::optional<std::uint32_t> person_of(const CgroupPath& path, std::optional<std::uint32_t> uid);
 
 /// Names the innermost job or container, else the system service, else `user/program`. `user` is
-/// the name of `person_of`.
+/// the name of `person_of`, and `login` that of the path's login user.
 Owner name_owner(const CgroupPath& path, const OwnerNames& names, std::string_view user,
-                 std::string_view program);
+                 std::string_view program, std::string_view login = {});
 
 /// The `Owner::claim` of a pod, and of a job of the host's scheduler.
 std::string pod_claim(std::string_view uid);

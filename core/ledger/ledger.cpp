@@ -12,21 +12,25 @@ ProcessSample absentee(std::uint32_t pid, std::shared_ptr<const Identity> last) 
   return {.key = {pid, Nanos{-1}}, .identity = std::move(last), .holds_gpu = true};
 }
 
-Row source_row(const SourceSample& source) {
-  Row row(Kind::Source);
-  row.label("source", source.name).label("cause", word_of(source.health.cause));
-  row.label("reason", source.health.reason);
-  row.set_state(metric("status"), source.health.status);
-  if (source.duration) row.set_raw(metric("duration_seconds"), source.duration->count());
-  row.set_raw(metric("dropped_total"), source.dropped);
-  return row;
-}
-
 }  // namespace
 
-Report stalled_report(const Snapshot& stall) {
+void Ledger::write_sources(const std::vector<SourceSample>& sources, std::vector<Row>& rows) const {
+  for (const SourceSample& source : sources) {
+    Row& row = rows.emplace_back(Kind::Source);
+    row.label("source", source.name).label("cause", word_of(source.health.cause));
+    row.label("reason", source.health.reason);
+    row.set_state(metric("status"), source.health.status);
+    if (source.duration) row.set_raw(metric("duration_seconds"), source.duration->count());
+    // What is past a share counts under the source that names processes, on Linux and on Windows.
+    const bool names_processes = source.name == "identity" || source.name == "process";
+    const std::int64_t folded = names_processes ? owners_.dropped() + processes_.dropped() : 0;
+    row.set_raw(metric("dropped_total"), source.dropped + folded);
+  }
+}
+
+Report Ledger::stalled_report(const Snapshot& stall) const {
   Report report{.unix_ms = stall.unix_ms};
-  std::ranges::transform(stall.sources, std::back_inserter(report.rows), source_row);
+  write_sources(stall.sources, report.rows);
   return report;
 }
 
@@ -131,7 +135,7 @@ Report Ledger::report() {
   devices_.report(report.rows);
   owners_.report(*syscall_names_, report.rows);
   processes_.report(owners_, *syscall_names_, report.rows);
-  for (const SourceSample& source : sources_) report.rows.push_back(source_row(source));
+  write_sources(sources_, report.rows);
   last_row_count_ = report.rows.size();
   return report;
 }

@@ -20,6 +20,8 @@ class Ledger {
 
   /// The rows for all the snapshots since the last report.
   Report report();
+  /// The report for ReportInput::stall.
+  [[nodiscard]] Report stalled_report(const Snapshot& stall) const;
   /// The accounts of the owners that ended with the last report.
   std::vector<OwnerAccount> take_receipts() { return owners_.take_receipts(); }
 
@@ -29,6 +31,7 @@ class Ledger {
 
  private:
   std::vector<Occupant> post_processes(const Snapshot& snapshot, std::vector<ClientUse>& uses);
+  void write_sources(const std::vector<SourceSample>& sources, std::vector<Row>& rows) const;
 
   Rules rules_;
   ClientDeltas clients_;
@@ -45,8 +48,5 @@ class Ledger {
       std::make_shared<std::vector<std::string>>();
   std::size_t last_row_count_ = 0;
 };
-
-/// The report for ReportInput::stall.
-Report stalled_report(const Snapshot& stall);
 
 }  // namespace gputally

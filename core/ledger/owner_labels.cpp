@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <tuple>
-#include <unordered_set>
 
 #include "core/support/text.hpp"
 
 namespace gputally {
 
-void assign_labels(std::vector<LabelRequest> requests) {
+void assign_labels(std::vector<LabelRequest> requests, std::unordered_set<std::string_view> taken) {
   std::ranges::sort(requests, {}, [](const LabelRequest& request) {
     const Owner& owner = *request.owner;
     return std::tuple(!owner.maker.empty(), owner.kind == "program", !request.is_live,
                       request.label->empty(), request.arrival);
   });
-  std::unordered_set<std::string_view> taken;
   for (const LabelRequest& request : requests) {
     const Owner& owner = *request.owner;
     std::string& label = *request.label;

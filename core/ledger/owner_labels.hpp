@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
 #include "core/model/snapshot.hpp"
@@ -16,6 +17,7 @@ struct LabelRequest {
 
 /// Gives each owner an `owner` label of its own. Of two with one name, the one whose name root
 /// chose keeps it, and else the one that had it. The other is renamed for the rest of its life.
-void assign_labels(std::vector<LabelRequest> requests);
+/// No owner gets a label that is `taken`.
+void assign_labels(std::vector<LabelRequest> requests, std::unordered_set<std::string_view> taken);
 
 }  // namespace gputally

@@ -3,24 +3,19 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
-#include "core/ledger/admission.hpp"
-#include "core/ledger/device_ledger.hpp"
-#include "core/ledger/limit_tracker.hpp"
+#include "core/ledger/owner_state.hpp"
 
 namespace gputally {
 
-/// Keeps the `owner`, `owner_gpu` and `owner_syscall` rows.
+/// Keeps the owners, as many of each tenant's as its share of memory holds, and decides which of
+/// them have rows. The rest count toward the tenant's `overflow_owner`.
 class OwnerLedger {
  public:
-  OwnerLedger(const Rules& rules, const DeviceLedger& devices) : rules_(rules), devices_(devices) {}
-
-  struct Labels {
-    const Owner& owner;
-    std::string_view name;
-    std::string_view framework;
-  };
+  OwnerLedger(const Rules& rules, const DeviceLedger& devices)
+      : rules_(rules), devices_(devices), admission_(rules.max_owners) {}
 
   /// Counts a process toward its owner, and gives the owner's usage.
   Usage& post(const ProcessSample& process, const Posting& posting, bool has_clients);
@@ -42,78 +37,37 @@ class OwnerLedger {
   /// The accounts of the owners that ended with the last report.
   std::vector<OwnerAccount> take_receipts() { return std::exchange(receipts_, {}); }
 
+  /// How many owners have been past their tenant's share.
+  [[nodiscard]] std::int64_t dropped() const { return admission_.dropped() + unkept_; }
+
  private:
-  struct Group {
-    CounterDeltas deltas;
-    bool seen = false;
+  struct Tenant {
+    std::size_t owners = 0;
+    /// The hashed keys of the owners that were not kept, since the last report and before it.
+    std::unordered_set<std::uint64_t> unkept;
+    std::unordered_set<std::uint64_t> unkept_before;
+    std::int64_t unnamed = 0;  ///< Programs since the last report whose names never came.
   };
 
-  /// The members of an owner in one snapshot.
-  struct Members {
-    std::int64_t live = 0;
-    bool any = false;
-    bool has_allocation = false;
-    bool holds_gpu = false;
-    bool files_hidden = false;
-    bool used_gpu_and_ended = false;
-    int framework_rank = 0;
-    std::tuple<bool, bool, bool, bool, Nanos> label_source_rank;
-  };
-
-  struct Verdicts {
-    std::optional<bool> pressured;
-    std::optional<bool> starved;
-    bool unsure_of_holding = false;
-  };
-
-  struct State : Candidate {
-    explicit State(std::uint64_t order) : Candidate(RowFields::Start::AtZero, order) {}
-
-    /// `user` is a member's, and is empty for a supervisor.
-    void take_labels(const Owner& from, const std::string& user);
-    void note_framework(const Identity& identity, bool holds);
-    [[nodiscard]] OwnerAccount account() const;
-    [[nodiscard]] bool is_over() const;
-
-    std::shared_ptr<const Identity> label_source;  ///< The member that the labels come from.
-    Owner owner;
-    std::string label;
-    struct {
-      std::string name;
-      int rank = 0;
-    } owner_framework;
-    bool has_held = false;
-    Members members;
-    std::int64_t live = 0;
-    bool may_hold_unseen = false;
-    Nanos empty_for{};
-    bool has_ended = false;  ///< Its scheduler has said so.
-    /// When it first and last held or was allocated a GPU.
-    std::optional<std::int64_t> from_unix_ms;
-    std::int64_t until_unix_ms = 0;
-    std::unordered_map<std::string, Group> groups;
-    bool was_pressed = false;
-    bool was_queueing = false;
-    Verdicts verdicts;
-    LimitTracker limits;
-  };
-
-  void advance_spin_clocks(State& state, const Tick& tick) const;
-  void judge(State& state) const;
-  /// The finding on an owner that holds a GPU, unless that is up to its processes.
-  [[nodiscard]] std::optional<LimitFinding> settled_by_gpus(const Usage& usage) const;
-  void judge_limits(LimitTracker& limits, const Usage& usage, Row& row) const;
-  void write(const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits,
-             const std::vector<std::string>& syscall_names, std::vector<Row>& rows) const;
+  OwnerState& state_at(const std::string& key);
+  OwnerState& state_of(const ProcessSample& process);
+  OwnerState& overflow_of(const Owner& member);
+  std::int64_t owners_in(const Admission::Sum& sum);
+  void forget_ended_owners();
 
   Rules rules_;
   const DeviceLedger& devices_;
-  std::unordered_map<std::string, State> owners_;
+  Admission admission_;
+  std::unordered_map<std::string, OwnerState> owners_;
+  std::unordered_map<std::string, Tenant> tenants_;
+  /// Where the snapshot in hand has posted the owners that are not kept, by their keys.
+  std::unordered_map<std::string_view, OwnerState*> overflowed_;
   /// What the schedulers say in the snapshot in hand, by claim.
   std::map<std::string_view, const AllocationSample*> jobs_;
   std::vector<OwnerAccount> receipts_;
-  Usage other_;
+  Nanos now_{};
   std::uint64_t arrivals_ = 0;
+  std::int64_t unkept_ = 0;
 };
 
 }  // namespace gputally

@@ -51,6 +51,7 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
   }
   state.rows->pid = process.key.pid;
   state.rows->identity = process.identity;
+  state.rows->whose = process.identity->owner.get();
   state.rows->holds_gpu = process.holds_gpu;
   state.rows->usage.post(posting);
 }
@@ -69,6 +70,7 @@ void ProcessLedger::save(Checkpoint& checkpoint) const {
 }
 
 void ProcessLedger::end_sample(const Tick& tick) {
+  now_ = tick.now;
   saved_.clear();
   for (auto place = processes_.begin(); place != processes_.end();) {
     State& state = place->second;
@@ -103,7 +105,7 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity,
     Row& gpu_row = rows.emplace_back(Kind::ProcessGpu);
     gpu_row.label("pid", pid).label("comm", identity.comm).label("owner", owner_label);
     holding.write(gpu_row.label("gpu", gpu));
-    if (!rules_.process_engines || pid == kOther) continue;
+    if (!rules_.process_engines || owner.kind == kOther) continue;
     holding.engines().write(Row(Kind::ProcessEngine).label("pid", pid).label("gpu", gpu), rows);
   }
   usage.syscalls.write(Row(Kind::ProcessSyscall).label("pid", pid), syscall_names,
@@ -112,25 +114,27 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity,
 
 void ProcessLedger::report(const OwnerLedger& owners, const std::vector<std::string>& syscall_names,
                            std::vector<Row>& rows) {
-  std::vector<Rows*> shown;
+  std::vector<Candidate*> shown;
   for (auto& [key, state] : processes_) {
     if (state.rows) shown.push_back(state.rows.get());
   }
-  const std::vector<Rows*> folded = admit(shown, rules_.max_processes, other_);
-  for (Rows* process : shown) {
-    write(std::to_string(process->pid), *process->identity,
-          owners.label_of(*process->identity->owner), process->usage, syscall_names, rows);
-    process->usage.end_report();
+  const std::vector<Admission::Sum*> sums = admission_.admit(shown, now_);
+  for (Candidate* candidate : shown) {
+    auto& process = static_cast<Rows&>(*candidate);
+    write(std::to_string(process.pid), *process.identity, owners.label_of(*process.whose),
+          process.usage, syscall_names, rows);
+    process.usage.end_report();
   }
-  if (!folded.empty()) {
+  for (Admission::Sum* sum : sums) {
     const std::size_t first = rows.size();
-    const std::string name(kOther);
-    write(name, {.comm = name, .owner = std::make_shared<Owner>(Owner{})}, kOther, other_,
-          syscall_names, rows);
-    rows[first].set_raw(metric("folded"), std::ssize(folded));
+    const Identity identity{.comm = std::string(kOther),
+                            .user = sum->owner.user,
+                            .owner = std::make_shared<Owner>(sum->owner)};
+    write(sum->owner.name, identity, sum->owner.name, sum->usage, syscall_names, rows);
+    rows[first].set_raw(metric("folded"), std::ssize(sum->members));
+    for (Candidate* member : sum->members) member->usage.end_report();
   }
-  for (Rows* process : folded) process->usage.end_report();
-  other_.end_report();
+  admission_.end_report(now_);
 }
 
 }  // namespace gputally

@@ -12,7 +12,7 @@ namespace gputally {
 /// `process_engine` and `process_syscall` rows.
 class ProcessLedger {
  public:
-  explicit ProcessLedger(const Rules& rules) : rules_(rules) {}
+  explicit ProcessLedger(const Rules& rules) : rules_(rules), admission_(rules.max_processes) {}
 
   /// Fills `posting` with the process's part in the snapshot at `now`.
   void post(const ProcessSample& process, Nanos now, Posting& posting);
@@ -24,6 +24,8 @@ class ProcessLedger {
               std::vector<Row>& rows);
   void save(Checkpoint& checkpoint) const;
   void restore(const Checkpoint& checkpoint) { saved_ = checkpoint.processes; }
+  /// How many processes have been past their tenant's share.
+  [[nodiscard]] std::int64_t dropped() const { return admission_.dropped(); }
 
  private:
   struct Rows : Candidate {
@@ -49,7 +51,8 @@ class ProcessLedger {
   Rules rules_;
   std::unordered_map<ProcessKey, State, ProcessKey::Hash> processes_;
   std::map<std::int64_t, SavedHoldings> saved_;  ///< These wait for the first snapshot.
-  Usage other_;
+  Admission admission_;
+  Nanos now_{};
   std::uint64_t arrivals_ = 0;
 };
 

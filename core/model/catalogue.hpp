@@ -301,13 +301,13 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
 
   // gputally itself
   {.name = "folded", .kinds = kUsage, .unit = Count, .chart = "folded",
-   .help = "On the row named `other`: how many processes or owners over the cap it sums."},
+   .help = "On a row named `other` or `TENANT/other`: how many processes or owners it sums."},
   {.name = "status", .kinds = kSource, .type = State, .words = kStatuses, .chart = "status",
    .help = "Whether the source works."},
   {.name = "duration_seconds", .kinds = kSource, .unit = Seconds, .steps = Nano, .chart = "duration",
    .help = "How long the source's last read took."},
   {.name = "dropped_total", .kinds = kSource, .type = Tally, .unit = Count, .chart = "dropped",
-   .help = "Files, samples and events that the source had to pass over: malformed, or with no room."},
+   .help = "Files, samples and events that the source had to pass over: malformed, with no room, or past a tenant's share."},
 });
 // clang-format on
 

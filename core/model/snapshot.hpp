@@ -48,6 +48,9 @@ struct Owner {
   std::string account;
   std::string partition;
   std::string array_task;
+  /// The namespace, user or container whose share of rows the owner draws on. It is empty for the
+  /// host's own services and containers.
+  std::string tenant;
 
   [[nodiscard]] const std::string& key() const { return id.empty() ? name : id; }
   bool operator==(const Owner&) const = default;
@@ -102,6 +105,8 @@ struct ProcessSample {
   std::optional<Nanos> started_at;
   std::optional<Nanos> exited_at;
   std::optional<ThreadSigns> threads;  ///< Only holders and their kin have this.
+  /// If this is above 0, the sample sums so many ended processes whose names were not kept.
+  std::int64_t unnamed = 0;
 };
 
 /// Something that counts toward an owner once, however many of its processes share it: a cgroup,

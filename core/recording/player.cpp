@@ -55,7 +55,7 @@ std::optional<Report> Player::next() {
       break;
     }
     const ReportInput& input = parsed.input;
-    if (input.stall) return stalled_report(*input.stall);
+    if (input.stall) return ledger_.stalled_report(*input.stall);
     for (const Snapshot& snapshot : input.snapshots) ledger_.observe(snapshot);
     if (parsed.ends_report) return ledger_.report();
   }

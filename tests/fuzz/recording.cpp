@@ -10,7 +10,7 @@ void gputally::fuzzing::try_input(std::string_view input) {
       if (line.starts_with("{\"format")) recording::check_header(line);
       const ReportInput evidence = recording::parse_line(line).input;
       for (const Snapshot& snapshot : evidence.snapshots) ledger.observe(snapshot);
-      encode(evidence.stall ? stalled_report(*evidence.stall) : ledger.report());
+      encode(evidence.stall ? ledger.stalled_report(*evidence.stall) : ledger.report());
     } catch (const std::invalid_argument&) {
       continue;
     }

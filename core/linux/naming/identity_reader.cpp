@@ -121,7 +121,8 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
   const auto uid = person_of(path, known.borrowed ? known.borrowed->uid : task.uid);
   Owner owner = name_owner(path, names_.owner(*known.home, origin),
                            uid ? names_.user(*uid) : std::string(kUnknown),
-                           known.borrowed ? known.borrowed->program : known.program);
+                           known.borrowed ? known.borrowed->program : known.program,
+                           path.login_uid ? names_.user(*path.login_uid) : "");
   auto& shared = owners_[owner.id];
   if (!shared || *shared != owner) shared = std::make_shared<Owner>(std::move(owner));
   known.identity =
@@ -151,6 +152,7 @@ void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin o
     if (!known->stale && !cleaning) continue;
     if (task.uid) names_.user(*task.uid);
     if (const auto uid = person_of(task.cgroups->parsed, {})) names_.user(*uid);
+    if (const auto login = task.cgroups->parsed.login_uid) names_.user(*login);
     if (known->home) names_.owner(*known->home, origin);
     names_.owner(*task.cgroups, origin);
   }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "core/ledger/counter_deltas.hpp"
+#include "core/model/snapshot.hpp"
+
+namespace gputally {
+
+/// Compares one owner's cgroups, network namespaces and listeners with their last samples.
+class OwnerGroups {
+ public:
+  /// Fills `changes` with what the group adds. `has_own_cgroup` says that nothing but this owner
+  /// has ever run in its cgroups.
+  void post(const GroupSample& group, bool has_own_cgroup, Changes& changes);
+  void end_sample();
+
+ private:
+  struct Group {
+    CounterDeltas deltas;
+    bool seen = false;
+    bool has_kills = false;
+  };
+
+  std::unordered_map<std::string, Group> groups_;
+  bool has_kills_count_ = false;  ///< Some snapshot has had a count of OOM kills.
+  bool had_kills_count_ = false;  ///< One before the snapshot in hand has.
+};
+
+}  // namespace gputally
