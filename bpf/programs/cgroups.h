@@ -5,7 +5,10 @@
 
 #include "state.h"
 
-#define MAX_PATH_STEPS 160
+#define MAX_HIERARCHIES 32
+// One more than user space keeps, so that it can tell that a path goes on.
+#define MAX_LEVELS 33
+#define LEVELS_PER_CLIMB 128
 
 // The kernel has one css_set for each combination of cgroups. Its address alone could be reused,
 // so the serial numbers of its cgroups are mixed in.
@@ -46,21 +49,36 @@ __noinline __u64 send_cgroup_name(__u64 key, __u64 address) {
   return (__u64)BPF_CORE_READ(cgroup, self.parent, cgroup);
 }
 
+// Gives an ancestor that is nearer to MAX_LEVELS, or the cgroup itself if it is no deeper.
+__noinline __u64 climb_cgroups(__u64 address) {
+  const struct cgroup* cgroup = (void*)address;
+  for (int i = 0; i < LEVELS_PER_CLIMB && BPF_CORE_READ(cgroup, level) > MAX_LEVELS; i++) {
+    cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+  }
+  return (__u64)cgroup;
+}
+
+// Sends the top of one path, which is what names an owner. Says whether the ring had room.
+__noinline int send_cgroup_path(__u64 key, __u64 cgroup) {
+  for (int i = 0; i < LEVELS_PER_CLIMB; i++) {
+    const __u64 above = climb_cgroups(cgroup);
+    if (above == cgroup) break;
+    cgroup = above;
+  }
+  for (int i = 0; i < MAX_LEVELS && cgroup > 1; i++) cgroup = send_cgroup_name(key, cgroup);
+  return cgroup != 1;
+}
+
 __noinline int send_cgroups(__u64 key, __u64 address) {
   const struct css_set* set = (void*)address;
   const char* head = (char*)set + bpf_core_field_offset(set->cgrp_links);
   const struct list_head* link = (void*)head;
-  __u64 cgroup = 0;
-  for (int step = 0; step < MAX_PATH_STEPS; step++) {
-    if (!cgroup) {
-      link = BPF_CORE_READ(link, next);
-      if (!link || (char*)link == head) break;
-      const struct cgrp_cset_link* entry =
-          (void*)((char*)link - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link));
-      cgroup = (__u64)BPF_CORE_READ(entry, cgrp);
-    }
-    cgroup = send_cgroup_name(key, cgroup);
-    if (cgroup == 1) return 0;
+  for (int i = 0; i < MAX_HIERARCHIES; i++) {
+    link = BPF_CORE_READ(link, next);
+    if (!link || (char*)link == head) break;
+    const struct cgrp_cset_link* entry =
+        (void*)((char*)link - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link));
+    if (!send_cgroup_path(key, (__u64)BPF_CORE_READ(entry, cgrp))) return 0;
   }
   struct gt_header end = {.type = GT_CGROUPS_END, .size = sizeof end, .start = key};
   if (!send(0, &end, sizeof end)) return 0;

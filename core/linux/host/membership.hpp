@@ -9,6 +9,10 @@
 
 namespace gputally {
 
+/// Tells apart those who get a share of the readers' time. It is a uid, or the hash of an id. It is
+/// known before any name is, so each pod, service and container has its own.
+using TenantKey = std::uint64_t;
+
 /// The cgroups that a process is in: one on a v2 host, one for each hierarchy on others.
 struct Membership {
   /// A place in one hierarchy. A path is empty where there is none that can be used.
@@ -21,7 +25,10 @@ struct Membership {
   CgroupPath parsed;
   /// The path of the owner's own cgroup. It is empty where several owners share one.
   std::string owner_key;
+  /// It is absent where the tenant is the process's own user.
+  std::optional<TenantKey> tenant;
   bool watched = false;
+  bool is_cut = false;  ///< A path was too deep or too long, and an ancestor's stands for it.
   Place unified;
   Place cpu;  ///< This and the rest are v1 hierarchies.
   Place cpuacct;

@@ -48,10 +48,15 @@ struct Task {
   bool is_kin = false;
   /// The holder that the process descends from and is named after, where no cgroup names an owner.
   const Task* ancestor = nullptr;
+  /// If this is above 0, the task sums so many ended processes whose names were not kept.
+  std::int64_t unnamed = 0;
 
   [[nodiscard]] bool holds_gpu() const { return !exited && (listed || !gpu_files.empty()); }
   [[nodiscard]] bool watched() const { return cgroups && cgroups->watched; }
   [[nodiscard]] bool covered() const { return !exited && (holds_gpu() || watched() || is_kin); }
+  [[nodiscard]] TenantKey tenant() const {
+    return cgroups && cgroups->tenant ? *cgroups->tenant : uid.value_or(0);
+  }
   /// Whether the process keeps descriptors for others, as systemd and logind do.
   [[nodiscard]] bool is_keeper() const { return key.pid == 1 || comm == "systemd-logind"; }
   /// Whether the process runs a job or container for somebody else.
