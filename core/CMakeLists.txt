@@ -93,7 +93,7 @@ gputally_library(gputally_tasks core/linux/tasks
   USES gputally_gpu gputally_host)
 
 gputally_library(gputally_naming core/linux/naming
-  SOURCES detail_reader.cpp identity_reader.cpp name_cache.cpp name_file_reader.cpp
+  SOURCES detail_files.cpp detail_reader.cpp identity_reader.cpp name_cache.cpp name_file_reader.cpp
   USES gputally_tasks)
 
 gputally_library(gputally_allocations core/linux/allocations

@@ -81,6 +81,13 @@ bool Worker::wait(std::chrono::nanoseconds limit) {
   return true;
 }
 
+void Worker::abandon() {
+  const std::lock_guard lock(shared_->mutex);
+  if (!shared_->busy) return;
+  shared_->stopping = true;
+  thread_.detach();
+}
+
 bool Worker::busy() const {
   const std::lock_guard lock(shared_->mutex);
   return shared_->busy;

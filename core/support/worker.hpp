@@ -25,6 +25,9 @@ class Worker {
 
   [[nodiscard]] bool busy() const;
 
+  /// Gives up on the job in hand at once, where destruction would wait a little for it.
+  void abandon();
+
  private:
   struct Shared;
   std::shared_ptr<Shared> shared_;

@@ -8,8 +8,6 @@ namespace {
 constexpr Nanos kLongestHolderReread = std::chrono::seconds(30);
 /// A process that has loaded code waits no longer than this to be read again.
 constexpr Nanos kLongestCodeReread = std::chrono::seconds(4);
-/// A read costs some 0.1 ms, so a crowd is spread over several polls. GPU holders never wait.
-constexpr std::size_t kMostReadsAtOnce = 1000;
 constexpr Nanos kCleanUpPeriod = std::chrono::minutes(1);
 
 }  // namespace
@@ -21,10 +19,10 @@ IdentityReader::IdentityReader(const std::shared_ptr<const Host>& host, Framewor
       details_(host->proc, std::move(frameworks)),
       names_(host, deadline) {}
 
-std::optional<DetailReader::Request> IdentityReader::next_request(Known& known, Nanos now) {
+void IdentityReader::ask_if_due(Known& known, Nanos now) {
   const Task& task = *known.task;
   Details& details = known.details;
-  if (!task.covered() || known.asked) return std::nullopt;
+  if (!task.covered() || known.asked) return;
   if (details.image != task.image) {
     details = {.image = task.image};
     known.stale = true;
@@ -37,16 +35,14 @@ std::optional<DetailReader::Request> IdentityReader::next_request(Known& known, 
   const bool needs_environment = task.holds_gpu() && has_sockets && !details.has_peers;
   const bool is_due =
       (new_code || details.runs != task.runs) && now >= details.reread.last_attempt() + wait;
-  if (!is_due && !needs_environment) {
-    return std::nullopt;
-  }
-  known.asked = true;
+  if (!is_due && !needs_environment) return;
+  // `maps` is dear, and a library that loads always changes the size of the code.
+  known.asked = details_.ask({task.key, task.image, new_code || task.code_size == 0,
+                              needs_environment, task.tenant(), task.holds_gpu()});
+  if (!known.asked) return;
   details.code_size = task.code_size;
   details.runs = task.runs;
   details.reread.note_attempt(now);
-  // `maps` is dear, and a library that loads always changes the size of the code.
-  return DetailReader::Request{task.key, task.image, new_code || task.code_size == 0,
-                               needs_environment};
 }
 
 void IdentityReader::adopt(DetailReader::Answer& answer, Known& known) {
@@ -70,13 +66,9 @@ void IdentityReader::adopt(DetailReader::Answer& answer, Known& known) {
 }
 
 std::int64_t IdentityReader::read_details(const std::vector<Known*>& listed, Nanos now) {
-  std::vector<DetailReader::Request> requests;
-  for (Known* known : listed) {
-    if (requests.size() >= kMostReadsAtOnce && !known->task->holds_gpu()) continue;
-    if (const auto request = next_request(*known, now)) requests.push_back(*request);
-  }
+  for (Known* known : listed) ask_if_due(*known, now);
   std::int64_t oversized = 0;
-  for (DetailReader::Answer& answer : details_.exchange(requests, deadline_ / 2)) {
+  for (DetailReader::Answer& answer : details_.collect(deadline_ / 2)) {
     denied_ = denied_ || (answer.denied && !may_read_all_);
     oversized += answer.oversized ? 1 : 0;
     const auto found = known_.find(answer.request.key);
@@ -137,7 +129,8 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
                                           .is_supervisor = task.is_supervisor(),
                                           .has_peers = known.details.has_peers.value_or(false)});
   known.uid = task.uid;
-  known.cgroups = task.cgroups;
+  if (std::exchange(known.cgroups, task.cgroups) != task.cgroups && task.cgroups->is_cut)
+    ++cut_paths_;
   known.stale = false;
 }
 
@@ -158,8 +151,10 @@ void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin o
   }
   if (cleaning) {
     names_.forget_unwanted();
-    std::erase_if(owners_, [](const auto& entry) { return entry.second.use_count() == 1; });
     next_clean_up_ = now + kCleanUpPeriod;
+  }
+  if (cleaning || owners_.size() > listed.size()) {
+    std::erase_if(owners_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
   const bool renamed = names_.refresh(now);
   for (Known* known : listed) {
@@ -178,7 +173,7 @@ Read<std::vector<NamedTask>> IdentityReader::read(const TaskList& tasks) {
 
   Read<std::vector<NamedTask>> read{.dropped = read_details(listed, now)};
   label_all(listed, tasks.cgroup_origin, now);
-  read.dropped += names_.take_malformed();
+  read.dropped += names_.take_malformed() + std::exchange(cut_paths_, 0);
   read.value.emplace().reserve(listed.size());
   for (const Known* known : listed) {
     read.value->push_back({known->task, known->identity, known->home != known->task->cgroups});

@@ -62,7 +62,7 @@ class IdentityReader {
   };
   static constexpr int kRereadGrowth = 8;
 
-  static std::optional<DetailReader::Request> next_request(Known& known, Nanos now);
+  void ask_if_due(Known& known, Nanos now);
   static void adopt(DetailReader::Answer& answer, Known& known);
   /// Gives the number of files that were too large.
   std::int64_t read_details(const std::vector<Known*>& listed, Nanos now);
@@ -79,6 +79,7 @@ class IdentityReader {
   /// The processes of one owner share one Owner.
   std::map<std::string, std::shared_ptr<const Owner>> owners_;
   Nanos next_clean_up_{};
+  std::int64_t cut_paths_ = 0;  ///< Processes newly found in cgroups that are too deep.
   bool denied_ = false;
 };
 

@@ -6,6 +6,13 @@
 #include "core/linux/naming/name_file_reader.hpp"
 
 namespace gputally {
+namespace {
+
+/// The limits of one round of looking into one user's files.
+constexpr std::size_t kMostUsersNames = 64;
+constexpr std::chrono::milliseconds kUsersRound{100};
+
+}  // namespace
 
 const OwnerNames& NameCache::owner(const Membership& cgroups, CgroupOrigin origin) {
   static const OwnerNames kNone;
@@ -29,37 +36,66 @@ std::string NameCache::user(std::uint32_t uid) {
   return entry.user.empty() ? number : entry.user;
 }
 
-NameCache::Batch NameCache::look_up(const Host& host, Batch batch) {
+NameCache::Batch NameCache::look_up(const Host& host, Batch batch, Nanos cpu_time) {
+  const Nanos began = thread_cpu_time();
   NameFileReader files(*host.root, host.is_own_root);
-  for (auto& [key, entry] : batch.entries) {
+  auto place = batch.entries.begin();
+  for (; place != batch.entries.end() && batch.cost < cpu_time; ++place) {
+    Entry& entry = place->second;
     if (entry.uid) {
       entry.user = files.user(*entry.uid);
     } else {
       entry.names = files.owner(entry.path, entry.directory);
     }
     entry.denied = files.take_denied() && !entry.complete();
+    batch.cost = thread_cpu_time() - began;
   }
+  batch.entries.erase(place, batch.entries.end());
   batch.malformed = files.malformed();
   return batch;
 }
 
 bool NameCache::refresh(Nanos now) {
-  Batch due;
+  std::map<Maker, Batch> due;
   for (const auto& [key, entry] : entries_) {
-    if (!entry.complete() && entry.retry.due(now)) due.entries.emplace(key, entry);
+    if (entry.complete() || !entry.retry.due(now)) continue;
+    const Maker maker = entry.path.is_user_made ? entry.path.login_uid : std::nullopt;
+    const Lane& lane = lanes_[maker];
+    auto& batch = due[maker].entries;
+    if (maker && (lane.time.is_spent(now) || batch.size() >= kMostUsersNames)) continue;
+    batch.emplace(key, entry);
   }
   worker_health_ = {};
-  if (due.entries.empty() && !worker_.owes_answer()) return false;
-  const auto outcome =
-      worker_.run(deadline_, [host = host_, due = std::move(due)] { return look_up(*host, due); });
-  if (!outcome.answer) {
-    worker_health_ = unanswered(
-        outcome, {Status::Stalled, Cause::Blocked, "a user's or container's name is slow to come"});
-    return false;
-  }
   bool changed = false;
-  malformed_ += outcome.answer->malformed;
-  for (const auto& [key, found] : outcome.answer->entries) {
+  Nanos users_patience = deadline_ / 2;
+  for (auto& [maker, lane] : lanes_) {
+    if (due[maker].entries.empty() && !lane.worker.owes_answer()) continue;
+    const Nanos began = monotonic_now();
+    const auto outcome = lane.worker.run(
+        maker ? std::max(users_patience, Nanos{}) : deadline_,
+        [host = host_, batch = std::move(due[maker]), time = maker ? kUsersRound : Nanos::max()] {
+          return look_up(*host, batch, time);
+        });
+    const Nanos waited = monotonic_now() - began;
+    if (maker) users_patience -= waited;
+    lane.time.spend(std::max(waited, outcome.answer ? outcome.answer->cost : Nanos{}), now);
+    if (outcome.answer) {
+      changed = adopt(*outcome.answer, now) || changed;
+    } else {
+      worker_health_ = unanswered(outcome, {Status::Stalled, Cause::Blocked,
+                                            "a user's or container's name is slow to come"});
+    }
+  }
+  std::erase_if(lanes_, [&](const auto& entry) {
+    return entry.first && !entry.second.worker.owes_answer() && entry.second.time.is_unused(now);
+  });
+  return changed;
+}
+
+bool NameCache::adopt(const Batch& batch, Nanos now) {
+  bool changed = false;
+  malformed_ += batch.malformed;
+  for (const auto& [key, found] : batch.entries) {
     const auto mine = entries_.find(key);
     if (mine == entries_.end()) continue;
     Entry& entry = mine->second;

@@ -9,11 +9,15 @@
 #include "core/linux/host/membership.hpp"
 #include "core/model/sampler.hpp"
 #include "core/support/back_off.hpp"
+#include "core/support/reading_time.hpp"
 
 namespace gputally {
 
 /// The names of users, containers and jobs, looked up on a worker and remembered. A miss is tried
 /// again, ever less often, because a name may appear after its process does.
+///
+/// A user decides how slow their own files are to read. So the names of each user's rootless
+/// containers have a worker and a reading time of their own.
 class NameCache {
  public:
   NameCache(std::shared_ptr<const Host> host, Nanos deadline)
@@ -48,16 +52,26 @@ class NameCache {
   struct Batch {
     std::map<std::string, Entry> entries;
     std::int64_t malformed = 0;
+    Nanos cost{};
   };
+  struct Lane {
+    DeadlineWorker<Batch> worker;
+    ReadingTime time;
+  };
+  /// The user whose files hold a name. It is absent for the host's.
+  using Maker = std::optional<std::uint32_t>;
 
-  static Batch look_up(const Host& host, Batch batch);
+  /// Leaves out the entries that it has no time for.
+  static Batch look_up(const Host& host, Batch batch, Nanos cpu_time);
+  /// Says whether any name changed.
+  bool adopt(const Batch& batch, Nanos now);
 
   std::shared_ptr<const Host> host_;
   Nanos deadline_;
   std::map<std::string, Entry> entries_;
   std::int64_t malformed_ = 0;
   Health worker_health_;
-  DeadlineWorker<Batch> worker_;
+  std::map<Maker, Lane> lanes_;
 };
 
 }  // namespace gputally

@@ -11,6 +11,8 @@ namespace gputally {
 namespace {
 
 constexpr std::size_t kRuntimeFile = std::size_t{16} << 20U;
+/// Podman's list takes less than 1 KiB for each container.
+constexpr std::size_t kUsersRuntimeFile = std::size_t{2} << 20U;
 
 /// What stands before and after the container's id in the path of an OCI bundle's config.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kBundles{{
@@ -141,7 +143,8 @@ void NameFileReader::from_user_files(const CgroupPath& path, OwnerNames& names) 
   if (!home) return;
   const auto consult = [&](const std::string& file, auto parse) {
     if (!names.container.empty()) return;
-    if (!fill(names, text_of(home->read_without_links(file, kRuntimeFile)), parse)) ++malformed_;
+    if (!fill(names, text_of(home->read_without_links(file, kUsersRuntimeFile)), parse))
+      ++malformed_;
   };
   consult(".local/share/docker/containers/" + path.container_id + "/config.v2.json",
           parse_docker_config);
