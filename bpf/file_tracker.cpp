@@ -7,18 +7,29 @@
 namespace gputally::bpf {
 namespace {
 
-/// Past this many scans of single processes, one of all of them is cheaper.
-constexpr std::size_t kMostSingleScans = 256;
-
-RecordSink collect_into(std::vector<gt_file_record>& files) {
-  return [&files](std::string_view record) { files.push_back(decode<gt_file_record>(record)); };
-}
+/// What it costs to start the scan of one process.
+constexpr std::chrono::microseconds kSingleScanCost{30};
+/// Sweeps take no more than one part in this many of a core, whatever the tenants open.
+constexpr int kSweepSpacing = 50;
+constexpr std::uint32_t kLargeTable = 1024;
 
 std::size_t file_count(const TracedTask& process) {
   return process.gpu_files.size() + process.listeners.size();
 }
 
+/// Whether scans of the process are slow, or are needed at each poll.
+bool is_costly(const TracedTask& process) {
+  return process.file_slots > kLargeTable || process.probes.size() > GT_MAX_PROBES;
+}
+
 }  // namespace
+
+RecordSink FileTracker::collect_into(Found& found) {
+  return [&found](std::string_view bytes) {
+    const auto record = decode<gt_file_record>(bytes);
+    add_file(record, found[key_of(record.header)]);
+  };
+}
 
 void FileTracker::update_devices(const GpuNodes& nodes) {
   if (matches_ == nodes.matches) return;
@@ -38,8 +49,8 @@ void FileTracker::before_pass(const GpuNodes& nodes, Nanos now) {
   update_devices(nodes);
   swept_.reset();
   if (now < next_sweep_) return;
-  next_sweep_ = now + ScanSchedule::kLongestGap;
-  programs_.list_files(collect_into(swept_.emplace()));
+  scan_all(swept_.emplace());
+  next_sweep_ = now + std::max<Nanos>(ScanSchedule::kLongestGap, cost_of_all_ * kSweepSpacing);
 }
 
 bool FileTracker::needs_scan(const TracedTask& process, Nanos now) const {
@@ -71,48 +82,71 @@ void FileTracker::forget(TracedTask& process) {
   probed_.erase(found);
 }
 
-void FileTracker::adopt(const std::vector<TracedTask*>& processes,
-                        const std::vector<gt_file_record>& files, Nanos now) {
-  std::unordered_map<ProcessKey, TracedTask*, ProcessKey::Hash> by_key;
-  for (TracedTask* process : processes) {
-    by_key[process->key] = process;
-    process->gpu_files.clear();
-    process->listeners.clear();
+void FileTracker::adopt(TracedTask& process, const Found& found, Nanos now) {
+  process.gpu_files.clear();
+  process.listeners.clear();
+  if (const auto own = found.find(process.key); own != found.end()) {
+    process.gpu_files = own->second.gpu_files;
+    process.listeners = own->second.listeners;
   }
-  for (const gt_file_record& file : files) {
-    const auto found = by_key.find(key_of(file.header));
-    if (found != by_key.end()) add_file(file, *found->second);
-  }
-  for (TracedTask* process : processes) {
-    process->scans.note_scan(now, process->file_slots);
-    process->scanned_events = process->hooks.file_events;
-    set_probes(*process);
-  }
+  const std::vector<GpuFile>& files = process.gpu_files;
+  const auto probed = std::min<std::ptrdiff_t>(std::ssize(files), GT_MAX_PROBES);
+  process.unprobed.assign(files.begin() + probed, files.end());
+  process.scans.note_scan(now, process.file_slots);
+  process.scanned_events = process.hooks.file_events;
+  set_probes(process);
 }
 
-void FileTracker::scan(const std::vector<TracedTask*>& processes, Nanos now) {
-  std::vector<gt_file_record> files;
-  const bool singly = processes.size() <= kMostSingleScans &&
-                      std::ranges::all_of(processes, [&](const TracedTask* process) {
-                        return programs_.list_files_of(process->key.pid, collect_into(files));
-                      });
-  if (!singly) programs_.list_files(collect_into(files));
-  adopt(processes, files, now);
+void FileTracker::scan_all(Found& found) {
+  const Nanos before = thread_cpu_time();
+  programs_.list_files(collect_into(found));
+  cost_of_all_ = thread_cpu_time() - before;
+}
+
+void FileTracker::put_off_scan(TracedTask& process, Nanos now) {
+  if (swept_) return adopt(process, *swept_, now);
+  // If all of the probed descriptors have been closed, the others may have been too.
+  if (process.gpu_files.empty() || process.gpu_files.size() > GT_MAX_PROBES) return;
+  process.gpu_files.insert(process.gpu_files.end(), process.unprobed.begin(),
+                           process.unprobed.end());
+}
+
+void FileTracker::scan(std::vector<TracedTask*>& processes, Nanos now) {
+  Found found;
+  const auto scan_one = [&](const TracedTask& process) {
+    return programs_.list_files_of(process.key.pid, collect_into(found));
+  };
+  bool has_all = kSingleScanCost * std::ssize(processes) > cost_of_all_;
+  if (has_all) scan_all(found);
+  std::erase_if(processes, [&](TracedTask* process) {
+    if (has_all) return false;
+    ReadingTime* time = is_costly(*process) ? &times_[process->tenant()] : nullptr;
+    if (time != nullptr && time->is_spent(now)) {
+      put_off_scan(*process, now);
+      return true;
+    }
+    const Nanos before = time != nullptr ? thread_cpu_time() : Nanos{};
+    // Older kernels can only scan all processes at once.
+    has_all = !scan_one(*process);
+    if (has_all) scan_all(found);
+    if (time != nullptr) time->spend(thread_cpu_time() - before, now);
+    return false;
+  });
+  for (TracedTask* process : processes) adopt(*process, found, now);
 }
 
 void FileTracker::after_pass(Nanos now) {
+  std::erase_if(times_, [&](const auto& entry) { return entry.second.is_unused(now); });
   std::vector<TracedTask*> doubtful;
-  std::vector<TracedTask*> settled;
   for (auto& [key, process] : table_.entries) {
     if (!process.current || process.exited) continue;
     // A sweep came before the pass, so it cannot answer what the pass has raised.
     if (needs_scan(process, now)) {
       doubtful.push_back(&process);
     } else if (swept_) {
-      settled.push_back(&process);
+      adopt(process, *swept_, now);
     }
   }
-  if (swept_) adopt(settled, *swept_, now);
   scan(doubtful, now);
 
   // The mark comes off a process that holds nothing. An open may have slipped in just before, so
@@ -122,6 +156,7 @@ void FileTracker::after_pass(Nanos now) {
   });
   for (const TracedTask* process : doubtful) programs_.unmark(process->host_pid, GT_HOLDER);
   scan(doubtful, now);
+  swept_.reset();
 }
 
 }  // namespace gputally::bpf

@@ -6,6 +6,7 @@
 #include "bpf/hash_map.hpp"
 #include "bpf/programs.hpp"
 #include "bpf/traced_task.hpp"
+#include "core/support/reading_time.hpp"
 
 namespace gputally::bpf {
 
@@ -14,6 +15,7 @@ namespace gputally::bpf {
 /// Holding is state, so it is looked at and not inferred. Each pass probes the few descriptors that
 /// are known to matter. A process's whole table is scanned when there is a reason: it is new, a
 /// probe failed, a hook saw an open or, with no hooks, it has run. Every so often all tables are.
+/// A large table is scanned only as often as its tenant's reading time allows.
 class FileTracker {
  public:
   FileTracker(TracedTable& table, Programs& programs, bool hooks)
@@ -25,11 +27,17 @@ class FileTracker {
   void forget(TracedTask& process);
 
  private:
+  /// Of each task, only the files are filled in.
+  using Found = std::unordered_map<ProcessKey, TracedTask, ProcessKey::Hash>;
+
+  static RecordSink collect_into(Found& found);
   void update_devices(const GpuNodes& nodes);
   [[nodiscard]] bool needs_scan(const TracedTask& process, Nanos now) const;
-  void scan(const std::vector<TracedTask*>& processes, Nanos now);
-  void adopt(const std::vector<TracedTask*>& processes, const std::vector<gt_file_record>& files,
-             Nanos now);
+  /// Takes those whose tenants have no time left out of `processes`.
+  void scan(std::vector<TracedTask*>& processes, Nanos now);
+  void scan_all(Found& found);
+  void put_off_scan(TracedTask& process, Nanos now);
+  void adopt(TracedTask& process, const Found& found, Nanos now);
   void set_probes(TracedTask& process);
 
   TracedTable& table_;
@@ -38,7 +46,9 @@ class FileTracker {
   bool hooks_;
   std::vector<GpuNodes::Match> matches_;
   Nanos next_sweep_{};
-  std::optional<std::vector<gt_file_record>> swept_;
+  std::optional<Found> swept_;
+  Nanos cost_of_all_{};  ///< The CPU time of the last scan of all tables.
+  std::unordered_map<TenantKey, ReadingTime> times_;
   /// Whose probes are under each PID, which may have been reused.
   std::unordered_map<std::uint32_t, ProcessKey> probed_;
 };

@@ -14,6 +14,7 @@ struct Holder {
   /// The process keeps descriptors on others' behalf, as systemd does for a compositor.
   bool is_keeper = false;
   std::vector<GpuFile> files;
+  std::uint64_t tenant = 0;  ///< Holders with the same number share their reading time.
 };
 
 /// What stays true of a device while its driver gives no answer: its names, and that it is lost.

@@ -27,10 +27,19 @@ const Gpu* GpuNodes::find(DeviceNumber device) const {
 }
 
 void add_gpu_file(std::vector<GpuFile>& files, GpuFile file) {
-  const bool known = std::ranges::any_of(files, [&](const GpuFile& other) {
-    return other.device == file.device && (other.fd == file.fd || !is_drm(file.device));
-  });
-  if (!known) files.push_back(file);
+  constexpr std::size_t kMostOnOneNode = 256;
+  std::size_t count = 0;
+  GpuFile* latest = nullptr;
+  for (auto other = files.rbegin(); other != files.rend(); ++other) {
+    if (other->device != file.device) continue;
+    if (other->stands_for_more || other->fd == file.fd || !is_drm(file.device)) return;
+    if (count++ == 0) latest = &*other;
+  }
+  if (count < kMostOnOneNode) {
+    files.push_back(file);
+  } else {
+    latest->stands_for_more = true;
+  }
 }
 
 }  // namespace gputally

@@ -19,6 +19,7 @@ struct DeviceNumber {
 struct GpuFile {
   std::uint32_t fd = 0;
   DeviceNumber device;
+  bool stands_for_more = false;  ///< Further descriptors on the node were passed over.
 };
 
 constexpr std::uint32_t kNvidiaMajor = 195;
@@ -81,7 +82,8 @@ struct GpuNodes {
   [[nodiscard]] const Gpu* find(DeviceNumber device) const;
 };
 
-/// Adds `file` unless it tells nothing new. Each DRM descriptor may be a client of its own.
+/// Adds `file` unless it tells nothing new. Each DRM descriptor may be a client of its own, so up
+/// to 256 of them are kept for each node.
 void add_gpu_file(std::vector<GpuFile>& files, GpuFile file);
 
 }  // namespace gputally

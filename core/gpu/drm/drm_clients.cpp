@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/support/reading_time.hpp"
+
 namespace gputally {
 namespace {
 
 constexpr Metric kDedicated = metric("memory_dedicated_bytes");
+/// The CPU time that one tenant's descriptors get in each round: enough for some 3,000.
+constexpr std::chrono::milliseconds kFdinfoTime{50};
 
 std::string node_name(DeviceNumber node) {
   const bool render = node.minor >= 128 && node.minor < 192;
@@ -36,8 +40,9 @@ const Gpu& adopt(DeviceNumber node, const Fdinfo& fdinfo, GpuNodes& nodes) {
   return *found;
 }
 
-std::optional<ClientSample> read_client(const Holder& holder, GpuFile file, GpuNodes& nodes,
-                                        DrmFileReader& files) {
+/// A descriptor that is not read gives a client whose use is unknown.
+std::optional<ClientSample> read_client(const Holder& holder, GpuFile file, bool is_read,
+                                        GpuNodes& nodes, DrmFileReader& files) {
   const Gpu* gpu = nodes.find(file.device);
   if (!is_drm(file.device) ||
       (gpu != nullptr && (gpu->family == Gpu::Family::Nvidia || !gpu->can_work)))
@@ -45,7 +50,7 @@ std::optional<ClientSample> read_client(const Holder& holder, GpuFile file, GpuN
   // xe wakes the GPU to answer.
   const bool asleep = gpu != nullptr && gpu->suspended && gpu->driver == "xe";
   const Fdinfo fdinfo =
-      asleep ? Fdinfo{} : files.fdinfo(holder.key.pid, file.fd).value_or(Fdinfo{});
+      asleep || !is_read ? Fdinfo{} : files.fdinfo(holder.key.pid, file.fd).value_or(Fdinfo{});
   if (gpu == nullptr) gpu = &adopt(file.device, fdinfo, nodes);
 
   ClientSample client = to_client(fdinfo);
@@ -64,6 +69,33 @@ std::optional<ClientSample> read_client(const Holder& holder, GpuFile file, GpuN
   // ROCm's queues add nothing to the engines' counters.
   if (holds_kfd(holder, nodes) && fdinfo.driver == "amdgpu") client.measured = false;
   return client;
+}
+
+/// Reads a holder's descriptors for as long as `time_left`, which it uses up.
+std::vector<ClientSample> read_clients(const Holder& holder, Nanos& time_left, GpuNodes& nodes,
+                                       DrmFileReader& files) {
+  std::vector<ClientSample> clients;
+  std::vector<DeviceNumber> unread;
+  const auto add = [&](GpuFile file, bool is_read) {
+    if (auto client = read_client(holder, file, is_read, nodes, files)) {
+      clients.push_back(std::move(*client));
+    }
+  };
+  Nanos clock = thread_cpu_time();
+  for (const GpuFile& file : holder.files) {
+    const bool is_read = time_left > Nanos{};
+    if (is_read) {
+      add(file, true);
+      const Nanos before = std::exchange(clock, thread_cpu_time());
+      time_left -= clock - before;
+    }
+    const bool hides_some = is_drm(file.device) && (!is_read || file.stands_for_more);
+    if (!hides_some || std::ranges::count(unread, file.device) > 0) continue;
+    unread.push_back(file.device);
+    add(file, false);
+    files.note_passed_over();
+  }
+  return clients;
 }
 
 /// ROCm opens every GPU. KFD says which of them it uses, and its memory figure wins over fdinfo's,
@@ -103,11 +135,10 @@ std::vector<ClientSample> DrmClients::read(std::vector<Holder> holders, GpuNodes
   });
   const auto charged_before = std::exchange(charged_to_, {});
   std::map<Id, ClientSample> chosen;
+  std::map<std::uint64_t, Nanos> time_left;
   for (const Holder& holder : holders) {
-    std::vector<ClientSample> own;
-    for (const GpuFile& file : holder.files) {
-      if (auto client = read_client(holder, file, nodes, files)) own.push_back(std::move(*client));
-    }
+    Nanos& tenants_time = time_left.try_emplace(holder.tenant, kFdinfoTime).first->second;
+    std::vector<ClientSample> own = read_clients(holder, tenants_time, nodes, files);
     if (holds_kfd(holder, nodes)) apply_kfd(holder, nodes, files, own);
     for (ClientSample& client : own) {
       const Id id{client.gpu, client.id};

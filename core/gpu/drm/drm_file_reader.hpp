@@ -33,7 +33,10 @@ class DrmFileReader {
   /// a queue.
   std::map<std::uint32_t, KfdUse> kfd_use(std::uint32_t pid);
 
-  [[nodiscard]] std::int64_t malformed() const { return malformed_; }
+  /// Counts a holder some of whose descriptors on one node were past its share.
+  void note_passed_over() { ++passed_over_; }
+
+  [[nodiscard]] std::int64_t dropped() const { return malformed_ + passed_over_; }
   [[nodiscard]] bool denied() const { return denied_; }
 
  private:
@@ -43,6 +46,7 @@ class DrmFileReader {
   const Directory& root_;
   std::optional<std::map<std::int64_t, std::uint32_t>> render_minor_by_gpu_id_;
   std::int64_t malformed_ = 0;
+  std::int64_t passed_over_ = 0;
   bool denied_ = false;
 };
 

@@ -25,7 +25,7 @@ Read<GpuReading> DrmReader::Memory::read(const Directory& root, GpuNodes nodes,
     device.lists_clients = true;
     add_own_use(before[gpu.id], counters[gpu.id] = files.counters(gpu), device);
   }
-  Read<GpuReading> read{std::move(reading), at, {}, files.malformed()};
+  Read<GpuReading> read{std::move(reading), at, {}, files.dropped()};
   if (files.denied()) {
     read.health = {Status::Denied, Cause::MissingCapability,
                    "other users' GPU use is hidden: grant CAP_SYS_PTRACE"};
