@@ -29,7 +29,7 @@ add_custom_command(
 add_custom_target(gputally_skeleton DEPENDS ${skeleton})
 
 gputally_library(gputally_bpf bpf
-  SOURCES bpf_reader.cpp cgroup_sets.cpp file_tracker.cpp programs.cpp record_reader.cpp refusal.cpp
+  SOURCES bpf_reader.cpp brief_processes.cpp cgroup_sets.cpp file_tracker.cpp programs.cpp record_reader.cpp refusal.cpp
           ring.cpp syscall_table.cpp tracer.cpp
   USES gputally_tasks PkgConfig::LIBBPF)
 add_dependencies(gputally_bpf gputally_skeleton)

@@ -5,6 +5,8 @@
 namespace gputally::bpf {
 namespace {
 
+constexpr std::size_t kMostListeners = 512;
+
 std::int64_t as_signed(std::uint64_t value) {
   return static_cast<std::int64_t>(value);
 }
@@ -24,7 +26,8 @@ void add_file(const gt_file_record& record, TracedTask& process) {
     const DeviceNumber device{record.device >> kMinorBits,
                               record.device & ((1U << kMinorBits) - 1)};
     add_gpu_file(process.gpu_files, {record.fd, device});
-  } else if (std::ranges::count(process.listeners, record.inode, &Listener::inode) == 0) {
+  } else if (process.listeners.size() < kMostListeners &&
+             std::ranges::count(process.listeners, record.inode, &Listener::inode) == 0) {
     process.listeners.push_back({record.fd, record.inode, record.queue, record.limit});
   }
 }
@@ -79,6 +82,7 @@ void RecordReader::read_thread(const gt_thread_record& record) {
          run != runs.end() && run->first.first == key.id;) {
       run = run->second.thread_start == key.start ? runs.erase(run) : std::next(run);
     }
+    brief_.take(*std::exchange(last_, nullptr));
   }
 }
 

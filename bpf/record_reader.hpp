@@ -3,6 +3,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "bpf/brief_processes.hpp"
 #include "bpf/cgroup_sets.hpp"
 #include "bpf/traced_task.hpp"
 
@@ -28,8 +29,9 @@ void add_file(const gt_file_record& record, TracedTask& process);
 /// Applies one poll's records to the table of processes.
 class RecordReader {
  public:
-  RecordReader(TracedTable& table, CgroupSets& cgroups, Nanos now, std::uint32_t pass)
-      : table_(table), cgroups_(cgroups), now_(now), pass_(pass) {}
+  RecordReader(TracedTable& table, CgroupSets& cgroups, BriefProcesses& brief, Nanos now,
+               std::uint32_t pass)
+      : table_(table), cgroups_(cgroups), brief_(brief), now_(now), pass_(pass) {}
 
   void read(std::string_view record);
 
@@ -43,6 +45,7 @@ class RecordReader {
 
   TracedTable& table_;
   CgroupSets& cgroups_;
+  BriefProcesses& brief_;
   Nanos now_;
   std::uint32_t pass_;
   TracedTask* last_ = nullptr;  ///< Records of one process mostly come together.

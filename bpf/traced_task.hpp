@@ -13,6 +13,14 @@ struct HookCounts {
   std::int64_t request_ns = 0;
   std::int64_t wait_ns = 0;
   std::int64_t file_events = 0;  ///< Each is a reason to look at the descriptors again.
+
+  HookCounts& operator+=(const HookCounts& more) {
+    ioctls += more.ioctls;
+    requests += more.requests;
+    request_ns += more.request_ns;
+    wait_ns += more.wait_ns;
+    return *this;
+  }
 };
 
 /// What one thread's last record said. Its counts start anew, in another run, if coverage lapses.
@@ -34,6 +42,7 @@ struct TracedTask : TaskEntry {
   Nanos passed{-1};  ///< When the iterator last listed it.
   std::optional<std::int64_t> scanned_events;
   std::vector<std::uint32_t> probes;
+  std::vector<GpuFile> unprobed;  ///< What the last scan found beyond the room for probes.
   HookCounts hooks;
   /// By the thread's id and the moment at which the run began.
   std::map<std::pair<std::uint64_t, std::uint64_t>, HookRun> hook_runs;

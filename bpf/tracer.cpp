@@ -115,7 +115,8 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   files_.before_pass(query.nodes, now);
 
   // The ring comes last: whatever has left the list of tasks by then has sent its exit.
-  RecordReader reader(table_, cgroups_, now, pass);
+  BriefProcesses brief(table_, cgroups_, listed, now);
+  RecordReader reader(table_, cgroups_, brief, now, pass);
   const RecordSink sink = [&](std::string_view record) { reader.read(record); };
   const Nanos listed_at = monotonic_now();
   programs_->list_tasks(sink);

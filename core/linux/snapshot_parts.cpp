@@ -7,7 +7,8 @@ namespace gputally {
 std::vector<Holder> holders_among(const TaskList& tasks) {
   std::vector<Holder> holders;
   for (const Task* task : tasks.tasks) {
-    if (task->is_holder()) holders.push_back({task->key, task->is_keeper(), task->gpu_files});
+    if (task->is_holder())
+      holders.push_back({task->key, task->is_keeper(), task->gpu_files, task->tenant()});
   }
   return holders;
 }
@@ -28,7 +29,8 @@ std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
                        .syscalls = task->syscalls,
                        .waits = task->waits,
                        .is_only_kin = !task->is_holder() && !task->watched(),
-                       .exited_at = task->exited_at});
+                       .exited_at = task->exited_at,
+                       .unnamed = task->ancestor != nullptr ? 0 : task->unnamed});
     if (task->is_holder() || task->is_kin) samples.back().threads = task->thread_signs;
     if (suspended_for && task->is_holder()) {
       samples.back().started_at = task->key.start - *suspended_for;
