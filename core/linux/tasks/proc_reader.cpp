@@ -8,6 +8,8 @@
 namespace gputally {
 namespace {
 
+constexpr std::int64_t kLargeTable = 4096;
+
 Nanos from_ticks(std::int64_t ticks) {
   static const Nanos kTick = Nanos(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
   return kTick * ticks;
@@ -58,11 +60,17 @@ void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes
     const auto target = open.directory.read_link(link);
     return target && !host_->proc->is_procfs() ? host_->root->status("./" + *target) : status;
   };
-  const bool closed_one = ran && !std::ranges::all_of(process.gpu_files, [&](const GpuFile& file) {
-                            return is_device(status_of(file.fd), file.device);
-                          });
-  if (!closed_one && !process.scans.due(open.now) && !process.scans.overdue(open.now)) return;
+  const bool closed_one = ran && std::erase_if(process.gpu_files, [&](const GpuFile& file) {
+                                   return !is_device(status_of(file.fd), file.device);
+                                 }) > 0;
+  if (closed_one) process.scans = {};
+  if (!process.scans.due(open.now) && !process.scans.overdue(open.now)) return;
+  if (large_tables_.is_spent(open.now) &&
+      find_keyed_number(open.directory.read_record("status").or_empty(), "FDSize") > kLargeTable) {
+    return;
+  }
 
+  const Nanos began = monotonic_now();
   const auto fds = open.directory.list_numbers(folder);
   process.gpu_files.clear();
   process.sockets.clear();
@@ -87,6 +95,7 @@ void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes
     }
   }
   std::ranges::sort(process.sockets);
+  if (std::ssize(*fds) > kLargeTable) large_tables_.spend(monotonic_now() - began, open.now);
 }
 
 void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
@@ -144,6 +153,7 @@ void ProcReader::read_usage(const OpenProcess& open) {
 }
 
 void ProcReader::read_cgroups(const Result<std::string>& text, Task& process, Slot& slot) {
+  if (text.error().code == ENAMETOOLONG) ++malformed_;
   if (text || !process.cgroups) process.cgroups = memberships_.get(text ? *text : "");
   slot.has_cgroups = true;
 }

@@ -6,6 +6,7 @@
 #include "core/linux/host/host.hpp"
 #include "core/linux/host/proc_parsers.hpp"
 #include "core/linux/tasks/task_table.hpp"
+#include "core/support/reading_time.hpp"
 
 namespace gputally {
 
@@ -62,6 +63,7 @@ class ProcReader {
   TaskTable<TaskEntry> table_;
   std::unordered_map<std::uint32_t, Slot> slots_;
   std::vector<GpuNodes::Match> matches_;
+  ReadingTime large_tables_;  ///< All the processes with thousands of descriptors share this.
   std::int64_t malformed_ = 0;
 };
 
