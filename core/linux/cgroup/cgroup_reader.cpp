@@ -76,7 +76,10 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   const auto kills = expect(events, find_keyed_number(events, "oom_kill"));
   memory.set(metric("oom_kills"), kills);
   memory.set(metric("oom_kills_total"), kills);
-  add("memory " + home, std::move(memory));
+  // A cgroup that is made anew under its old name counts its kills from 0 again.
+  const auto folder =
+      kills > 0 && !cgroups.owner_key.empty() ? host_->root->status(home) : Errno{ENOENT};
+  add("memory " + home + (folder ? ' ' + std::to_string(folder->inode) : ""), std::move(memory));
 }
 
 void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgroups,
