@@ -1,5 +1,7 @@
 #include "core/linux/linux_sampler.hpp"
 
+#include <malloc.h>
+
 #include "core/linux/allocations/device_ids.hpp"
 #include "core/linux/snapshot_parts.hpp"
 
@@ -26,6 +28,7 @@ Snapshot LinuxSampler::sample(SourceLog& log) {
 
   // The one backward edge: what this poll found decides which GPUs the next one leaves alone.
   sleep_.observe(*gpus.value, gpus.at);
+  return_free_memory();
   return {.time = tasks.at,
           .sees_all_holders = tasks.value->sees_all_holders,
           .processes = process_samples(*named.value, tasks.value->suspended_for),
@@ -51,6 +54,14 @@ LinuxSampler::LinuxSampler(const std::shared_ptr<const Host>& host,
       drm_(host->root, settings.deadline),
       identity_(host, std::move(settings.frameworks), settings.deadline),
       allocations_(host, std::move(settings.job_map), settings.deadline) {}
+
+void LinuxSampler::return_free_memory() {
+  constexpr std::chrono::seconds kPeriod{15};
+  const Nanos now = monotonic_now();
+  if (now - last_trim_ < kPeriod) return;
+  last_trim_ = now;
+  ::malloc_trim(0);
+}
 
 NvmlRequest LinuxSampler::nvml_request(const GpuNodes& nodes) const {
   NvmlRequest request;

@@ -35,12 +35,15 @@ class LinuxSampler : public Sampler {
   Snapshot sample(SourceLog& log) override;
 
  private:
+  /// The C library would keep what a burst of processes has used, amid what is still in use.
+  void return_free_memory();
   [[nodiscard]] NvmlRequest nvml_request(const GpuNodes& nodes) const;
   /// Reads through eBPF, or else /proc.
   Read<TaskList> read_tasks(SourceLog& log, const TaskQuery& query);
 
   std::shared_ptr<const Host> host_;
   std::string release_file_;
+  Nanos last_trim_ = monotonic_now();
   DevicesReader devices_;
   SleepPolicy sleep_;
   NvmlReader nvml_;
