@@ -79,6 +79,9 @@ add_executable(workload standins/workload.cpp)
 target_link_libraries(workload PRIVATE Threads::Threads)
 gputally_test_target(workload)
 
+add_executable(nuisance standins/nuisance.cpp)
+gputally_test_target(nuisance)
+
 add_executable(crowd bench/crowd.cpp)
 target_link_libraries(crowd PRIVATE PkgConfig::LIBBPF Threads::Threads)
 gputally_test_target(crowd)
