@@ -19,6 +19,9 @@ std::string_view below_prefix(std::string_view path) {
   return path;
 }
 
+/// Each clue is looked for in this much of the end of a library's path.
+constexpr std::size_t kMostOfPath = 256;
+
 constexpr std::array<std::string_view, 7> kOptionsWithValues{
     "-W", "-X", "-cp", "-classpath", "--class-path", "--add-opens", "--add-modules"};
 
@@ -79,7 +82,8 @@ Framework Frameworks::from_maps(std::string_view maps) const {
     const std::string_view path = line.substr(slash);
     if (!is_code && !contains(base_name(path), ".so")) continue;
     previous = path;
-    match(Kind::Library, below_prefix(path), best);
+    const std::string_view rest = below_prefix(path);
+    match(Kind::Library, rest.substr(rest.size() - std::min(rest.size(), kMostOfPath)), best);
   }
   return best;
 }

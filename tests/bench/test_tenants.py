@@ -34,9 +34,10 @@ def tenants(build, processes, cgroup, folder):
     return Tenants(build, processes, cgroup, folder)
 
 
-def measure(monitor, is_whole, seconds=SECONDS):
+def measure(monitor, is_whole, seconds, cpu_before=None):
     pid = monitor.process.pid
-    began, cpu_before, slowest, owners = time.monotonic(), cpu_seconds(pid), 0, set()
+    cpu_before = cpu_before or cpu_seconds(pid)
+    began, slowest, owners = time.monotonic(), 0, set()
     for second in range(1, seconds + 1):
         time.sleep(max(began + second - time.monotonic(), 0))
         asked = time.monotonic()
@@ -72,17 +73,19 @@ def beside_a_neighbour(gputally, tenants, begin, size, *options, seconds=SECONDS
     monitor = gputally.telegraf(*tenants.options, *options)
     monitor.tick()
     first = len(tenants.processes.started)
+    # gputally polls by itself if the start is slow, and that counts too.
+    cpu_before = cpu_seconds(monitor.process.pid)
     begin(size)
     quiet = tenants.neighbour()
-    cost = measure(monitor, lambda report: has_whole_rows(report, quiet), seconds)
+    cost = measure(monitor, lambda report: has_whole_rows(report, quiet), seconds, cpu_before)
     for process in tenants.processes.started[first:]:
         tenants.processes.end(process)
     return cost, monitor
 
 
-def compare(what, gputally, tenants, begin, size, *options):
+def compare(what, gputally, tenants, begin, size, *options, seconds=SECONDS):
     costs = []
-    for part, seconds in ((size // 10, SECONDS // 2), (size, SECONDS)):
+    for part in (size // 10, size):
         cost, monitor = beside_a_neighbour(
             gputally, tenants, begin, part, *options, seconds=seconds
         )
@@ -95,11 +98,11 @@ def test_children_that_inherit_a_descriptor(gputally, tenants):
     def begin(count):
         tenants.nuisance("children", count, GPU)
 
-    compare("600 named holders", gputally, tenants, begin, 600)
+    compare("600 named holders", gputally, tenants, begin, 600, seconds=5)
 
 
 def test_short_processes(gputally, tenants):
-    seconds = 15
+    seconds = 12
 
     def begin(count):
         release(tenants.nuisance("storm", count, count // seconds))
@@ -109,9 +112,9 @@ def test_short_processes(gputally, tenants):
     large, monitor = beside_a_neighbour(gputally, tenants, begin, 60000, seconds=seconds + 1)
     show("60,000 short processes", small, large)
     quiet = tenants.neighbour()
-    after = measure(monitor, lambda report: has_whole_rows(report, quiet), seconds)
+    after = measure(monitor, lambda report: has_whole_rows(report, quiet), 17)
     rss = status_mib(monitor.process.pid, "VmRSS")
-    print(f"{seconds} s later: {rss:.1f} MiB, {after.cores * 1000:.1f} ms a report")
+    print(f"17 s later: {rss:.1f} MiB, {after.cores * 1000:.1f} ms a report")
 
 
 def test_mappings(gputally, tenants):
@@ -140,11 +143,12 @@ def test_deep_cgroups(gputally, tenants):
         deep = tenants.cgroup.child("deep.service" + "/d" * levels)
         tenants.nuisance("children", 1, GPU, cgroup=deep)
 
-    compare("a cgroup 160 levels deep", gputally, tenants, begin, 160)
+    compare("a cgroup 160 levels deep", gputally, tenants, begin, 160, seconds=2)
 
 
-def beside_a_later_process(gputally, host, pid):
+def beside_a_later_process(gputally, host):
     """On a stand-in tree, where another user's holder starts once gputally has met the input."""
+    pid = 9000 + len(gputally.processes.started)
     monitor = gputally.telegraf(*host.options)
     monitor.tick()
     host.process(pid, nodes=[(195, 0)], cmdline="ffmpeg\0", uid=0)
@@ -153,7 +157,7 @@ def beside_a_later_process(gputally, host, pid):
     def is_whole(report):
         return report.one("process", pid=str(pid))["framework"] == "ffmpeg"
 
-    cost = measure(monitor, is_whole, SECONDS // 2)
+    cost = measure(monitor, is_whole, 3)
     gputally.processes.end(monitor.process)
     return cost
 
@@ -171,7 +175,7 @@ def test_a_rootless_list_of_containers(gputally, host):
         costs = []
         for size in ((4 << 20) // 10, 4 << 20):
             host.write(path, content(size))
-            costs.append(beside_a_later_process(gputally, host, 900))
+            costs.append(beside_a_later_process(gputally, host))
         show(f"{what} for 50 containers", *costs)
 
 
@@ -183,5 +187,5 @@ def test_blocked_reads(gputally, host):
         for pid in pids:
             host.process(pid, nodes=[(195, 0)], cmdline="ollama\0")
         with blocked_opens([host.root / f"proc/{pid}/cmdline" for pid in pids]):
-            costs.append(beside_a_later_process(gputally, host, 9000 + count))
+            costs.append(beside_a_later_process(gputally, host))
     show("40 blocked reads", *costs)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/linux/host/proc_parsers.hpp"
+#include "core/support/reading_time.hpp"
 
 namespace gputally {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 constexpr std::size_t kMostOfCmdline = std::size_t{256} << 10U;
 /// The `maps` of a process with PyTorch has less than 1 MiB.
 constexpr std::size_t kMostOfMaps = std::size_t{8} << 20U;
+constexpr std::chrono::milliseconds kMostTimeForFile{50};
 
 /// Whether a launcher of training ranks, or Jupyter, has started the process. No value is kept.
 bool names_peers(std::string_view environment) {
@@ -20,13 +22,16 @@ bool names_peers(std::string_view environment) {
       kKeys, [&](const char* key) { return !find_variable(environment, key).empty(); });
 }
 
-/// Gives `take` the pieces of a file, and fails with EFBIG once they have passed `limit`.
+/// Gives `take` the pieces of a file, and fails with EFBIG once they have passed `limit` or have
+/// taken too long.
 template <typename Take>
 Errno read_in_pieces(const Directory& directory, const char* name, std::size_t limit, Take take) {
   const auto file = directory.open_file(name);
   if (!file) return file.error();
   std::array<char, 16384> piece;
+  const Nanos until = thread_cpu_time() + kMostTimeForFile;
   for (std::size_t total = 0; total <= limit;) {
+    if (total > piece.size() && thread_cpu_time() > until) break;
     const ssize_t size = ::read(file->get(), piece.data(), piece.size());
     if (size < 0 && errno == EINTR) continue;
     if (size <= 0) return {size < 0 ? errno : 0};

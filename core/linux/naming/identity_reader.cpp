@@ -8,6 +8,7 @@ namespace {
 constexpr Nanos kLongestHolderReread = std::chrono::seconds(30);
 /// A process that has loaded code waits no longer than this to be read again.
 constexpr Nanos kLongestCodeReread = std::chrono::seconds(4);
+constexpr Nanos kOversizedMapsReread = std::chrono::minutes(1);
 constexpr Nanos kCleanUpPeriod = std::chrono::minutes(1);
 
 }  // namespace
@@ -27,7 +28,8 @@ void IdentityReader::ask_if_due(Known& known, Nanos now) {
     details = {.image = task.image};
     known.stale = true;
   }
-  const bool new_code = details.code_size != task.code_size;
+  const bool may_read_maps = now >= details.next_maps;
+  const bool new_code = may_read_maps && details.code_size != task.code_size;
   Nanos wait = details.reread.wait();
   if (task.holds_gpu() && !new_code) wait = std::min(wait, kLongestHolderReread);
   if (new_code) wait = std::min(wait / kRereadGrowth, kLongestCodeReread);
@@ -37,18 +39,20 @@ void IdentityReader::ask_if_due(Known& known, Nanos now) {
       (new_code || details.runs != task.runs) && now >= details.reread.last_attempt() + wait;
   if (!is_due && !needs_environment) return;
   // `maps` is dear, and a library that loads always changes the size of the code.
-  known.asked = details_.ask({task.key, task.image, new_code || task.code_size == 0,
-                              needs_environment, task.tenant(), task.holds_gpu()});
+  known.asked =
+      details_.ask({task.key, task.image, new_code || (may_read_maps && task.code_size == 0),
+                    needs_environment, task.tenant(), task.holds_gpu()});
   if (!known.asked) return;
-  details.code_size = task.code_size;
+  if (new_code) details.code_size = task.code_size;
   details.runs = task.runs;
   details.reread.note_attempt(now);
 }
 
-void IdentityReader::adopt(DetailReader::Answer& answer, Known& known) {
+void IdentityReader::adopt(DetailReader::Answer& answer, Known& known, Nanos now) {
   Details& details = known.details;
   known.asked = false;
   if (answer.request.image != details.image) return;
+  if (answer.oversized) details.next_maps = now + kOversizedMapsReread;
   for (const auto& [mine, found] :
        {std::pair(&details.exe, &answer.exe), std::pair(&details.cwd, &answer.cwd)}) {
     if (found->empty() || *found == *mine) continue;
@@ -72,7 +76,7 @@ std::int64_t IdentityReader::read_details(const std::vector<Known*>& listed, Nan
     denied_ = denied_ || (answer.denied && !may_read_all_);
     oversized += answer.oversized ? 1 : 0;
     const auto found = known_.find(answer.request.key);
-    if (found != known_.end()) adopt(answer, found->second);
+    if (found != known_.end()) adopt(answer, found->second, now);
   }
   return oversized;
 }

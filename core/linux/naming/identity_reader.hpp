@@ -29,6 +29,7 @@ class IdentityReader {
   struct Details {
     std::uint64_t image = 0;
     std::optional<std::uint64_t> code_size;
+    Nanos next_maps{};  ///< A `maps` that was too large is left alone until then.
     std::uint64_t runs = 0;
     std::string exe;
     std::string cwd;
@@ -63,7 +64,7 @@ class IdentityReader {
   static constexpr int kRereadGrowth = 8;
 
   void ask_if_due(Known& known, Nanos now);
-  static void adopt(DetailReader::Answer& answer, Known& known);
+  static void adopt(DetailReader::Answer& answer, Known& known, Nanos now);
   /// Gives the number of files that were too large.
   std::int64_t read_details(const std::vector<Known*>& listed, Nanos now);
   static void choose_program(Known& known);
