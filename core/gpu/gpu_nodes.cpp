@@ -30,10 +30,12 @@ void add_gpu_file(std::vector<GpuFile>& files, GpuFile file) {
   constexpr std::size_t kMostOnOneNode = 256;
   std::size_t count = 0;
   GpuFile* latest = nullptr;
-  for (auto other = files.rbegin(); other != files.rend(); ++other) {
-    if (other->device != file.device) continue;
-    if (other->stands_for_more || other->fd == file.fd || !is_drm(file.device)) return;
-    if (count++ == 0) latest = &*other;
+  // From the end, where a node that is full says so at once.
+  for (std::size_t place = files.size(); place-- > 0;) {
+    GpuFile& other = files[place];
+    if (other.device != file.device) continue;
+    if (other.stands_for_more || other.fd == file.fd || !is_drm(file.device)) return;
+    if (count++ == 0) latest = &other;
   }
   if (count < kMostOnOneNode) {
     files.push_back(file);
