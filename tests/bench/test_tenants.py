@@ -4,7 +4,9 @@ gputally runs as Telegraf runs it, with a report each second. A target that is m
 such. Only a neighbour's wrong row fails.
 """
 
+import itertools
 import json
+import select
 import time
 from dataclasses import dataclass
 
@@ -34,11 +36,12 @@ def tenants(build, processes, cgroup, folder):
     return Tenants(build, processes, cgroup, folder)
 
 
-def measure(monitor, is_whole, seconds, cpu_before=None):
+def measure(monitor, is_whole, seconds, cpu_before=None, is_over=lambda: True):
+    """For so many seconds, and then until `is_over`."""
     pid = monitor.process.pid
     cpu_before = cpu_before or cpu_seconds(pid)
     began, slowest, owners = time.monotonic(), 0, set()
-    for second in range(1, seconds + 1):
+    for second in itertools.count(1):
         time.sleep(max(began + second - time.monotonic(), 0))
         asked = time.monotonic()
         report = monitor.tick()
@@ -46,6 +49,8 @@ def measure(monitor, is_whole, seconds, cpu_before=None):
         monitor.history.clear()
         owners |= {row["owner"] for row in report.all("owner")}
         assert is_whole(report), list(report)[:20]
+        if second >= seconds and is_over():
+            break
     cores = (cpu_seconds(pid) - cpu_before) / (time.monotonic() - began)
     return Cost(cores, status_mib(pid, "VmHWM"), slowest, len(owners))
 
@@ -68,30 +73,27 @@ def show(what, small, large):
     )
 
 
-def beside_a_neighbour(gputally, tenants, begin, size, *options, seconds=SECONDS):
-    """The cost from when `begin(size)` has made its processes, with a later neighbour."""
+def beside_a_neighbour(gputally, tenants, begin, size, options, seconds):
+    """The cost from when `begin(size)` starts its processes, with a neighbour that comes later."""
+    first = len(tenants.processes.started)
     monitor = gputally.telegraf(*tenants.options, *options)
     monitor.tick()
-    first = len(tenants.processes.started)
-    # gputally polls by itself if the start is slow, and that counts too.
     cpu_before = cpu_seconds(monitor.process.pid)
     begin(size)
+    monitor.tick()
     quiet = tenants.neighbour()
     cost = measure(monitor, lambda report: has_whole_rows(report, quiet), seconds, cpu_before)
     for process in tenants.processes.started[first:]:
         tenants.processes.end(process)
-    return cost, monitor
+    return cost
 
 
 def compare(what, gputally, tenants, begin, size, *options, seconds=SECONDS):
-    costs = []
-    for part in (size // 10, size):
-        cost, monitor = beside_a_neighbour(
-            gputally, tenants, begin, part, *options, seconds=seconds
-        )
-        gputally.processes.end(monitor.process)
-        costs.append(cost)
-    show(what, *costs)
+    parts = (size // 10, size)
+    show(
+        what,
+        *(beside_a_neighbour(gputally, tenants, begin, part, options, seconds) for part in parts),
+    )
 
 
 def test_children_that_inherit_a_descriptor(gputally, tenants):
@@ -102,19 +104,31 @@ def test_children_that_inherit_a_descriptor(gputally, tenants):
 
 
 def test_short_processes(gputally, tenants):
-    seconds = 12
-
-    def begin(count):
-        release(tenants.nuisance("storm", count, count // seconds))
-
-    small, monitor = beside_a_neighbour(gputally, tenants, begin, 6000, seconds=seconds + 1)
-    gputally.processes.end(monitor.process)
-    large, monitor = beside_a_neighbour(gputally, tenants, begin, 60000, seconds=seconds + 1)
-    show("60,000 short processes", small, large)
     quiet = tenants.neighbour()
-    after = measure(monitor, lambda report: has_whole_rows(report, quiet), 17)
+
+    def is_whole(report):
+        return has_whole_rows(report, quiet)
+
+    def storm(count):
+        process = tenants.nuisance("storm", count, count // 10)
+        monitor = gputally.telegraf(*tenants.options)
+        monitor.tick()
+        began = time.monotonic()
+        release(process)
+        cost = measure(
+            monitor, is_whole, 10, is_over=lambda: select.select([process.stdout], [], [], 0)[0]
+        )
+        assert process.stdout.readline() == "ready\n"
+        print(f"{count:,} processes in {time.monotonic() - began:.0f} s")
+        return cost, monitor
+
+    small, monitor = storm(6000)
+    gputally.processes.end(monitor.process)
+    large, monitor = storm(60000)
+    show("60,000 short processes", small, large)
+    after = measure(monitor, is_whole, 16)
     rss = status_mib(monitor.process.pid, "VmRSS")
-    print(f"17 s later: {rss:.1f} MiB, {after.cores * 1000:.1f} ms a report")
+    print(f"16 s later: {rss:.1f} MiB, {after.cores * 1000:.1f} ms a report")
 
 
 def test_mappings(gputally, tenants):
