@@ -36,7 +36,8 @@ def test_a_crowd_of_holders_takes_no_row_from_a_service(gputally, processes, cgr
 def test_short_processes_with_new_names_are_all_counted_in_few_series(gputally, tenants):
     quiet = tenants.neighbour()
     storm = tenants.nuisance("storm", 3000, 3000)
-    monitor = gputally.telegraf(*tenants.options, "--max-owners", 50, "--max-syscalls", 0)
+    exact = ("--bpf", "trace", "--max-syscalls", 0)
+    monitor = gputally.telegraf(*tenants.options, *exact, "--max-owners", 50)
     exits = {}
 
     def count_exits():
