@@ -20,10 +20,11 @@ TEST_CASE("JSON is parsed up to each limit, and refused past it") {
 
   const std::string mebibyte(std::size_t{1} << 20U, 'a');
   CHECK(parses("[\"" + mebibyte + R"(\\",")" + mebibyte + "\",\"" + mebibyte + "\"]"));
-  for (const std::string& text :
-       {'"' + mebibyte + "\\\"" + mebibyte + '"', '[' + std::string(mebibyte.size(), '\t') + ']'}) {
-    CHECK(contains(refusal([&] { codec::parse_json(text, 40); }), "more than 2 MiB"));
-  }
+  const auto is_too_long = [](const std::string& text) {
+    return contains(refusal([&] { codec::parse_json(text, 40); }), "more than 2 MiB");
+  };
+  CHECK(is_too_long('"' + mebibyte + "\\\"" + mebibyte + '"'));
+  CHECK(is_too_long('[' + std::string(mebibyte.size(), '\t') + ']'));
 }
 
 TEST_CASE("a recording has no line that its reader would refuse") {

@@ -41,7 +41,7 @@ TEST_CASE("a config file means the same however it is written") {
 TEST_CASE("a list of cgroups means what its writer meant") {
   const auto watched = [](const std::string& value) {
     CAPTURE(value);
-    const Arguments in_file = from_text("watch-cgroups = " + value).watch_cgroups;
+    Arguments in_file = from_text("watch-cgroups = " + value).watch_cgroups;
     const std::vector<Setting> flags{{"config", ""}, {"--watch-cgroups", value}};
     CHECK(resolve_options(Frontend::CommandLine, flags).watch_cgroups == in_file);
     return in_file;
