@@ -13,6 +13,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 
 from harness.monitor import Launcher
 from harness.support import program, write
@@ -44,6 +45,20 @@ class Wine:
         overrides = f"mscoree,mshtml=;winedbg.exe=d;{overrides}"
         own = {"WINEPREFIX": str(self.prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
         return os.environ | own | {"DISPLAY": "", "LC_ALL": "C.UTF-8"} | more
+
+    def run(self, *command, text=False, **options):
+        """The output goes to files: a helper that Wine starts on the way would keep a pipe open."""
+        options = {"env": self.environment(), "timeout": 120} | options
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            result = subprocess.run(
+                [self.command, *command], stdout=output, stderr=errors, **options
+            )
+            output.seek(0)
+            errors.seek(0)
+            result.stdout, result.stderr = (
+                file.read().decode() if text else file.read() for file in (output, errors)
+            )
+        return result
 
     def close(self):
         """Ends this prefix's server and its processes, and no others."""

@@ -12,21 +12,16 @@ from harness.support import RECORDING, program, require, write
 from harness.wine import card
 
 
-def run(wine, *command, **options):
-    options = {"env": wine.environment(), "capture_output": True, "timeout": 120} | options
-    return subprocess.run([wine.command, *command], **options)
-
-
 def test_the_portable_unit_tests_pass(wine, windows_build):
     require((windows_build / "tests/unit_tests.exe").exists(), "Catch2 2, to cross-build them")
-    result = run(wine, windows_build / "tests/unit_tests.exe", text=True)
+    result = wine.run(windows_build / "tests/unit_tests.exe", text=True)
     assert result.returncode == 0, result.stdout
     assert "All tests passed" in result.stdout
 
 
 def test_with_wines_own_pdh_it_reports_absent_and_keeps_running(wine, windows_build):
-    result = run(
-        wine, windows_build / "bin/gputally.exe", "json", "--count", "4", "--interval", "0.3"
+    result = wine.run(
+        windows_build / "bin/gputally.exe", "json", "--count", "4", "--interval", "0.3"
     )
     rows = [json.loads(line) for line in result.stdout.splitlines()]
     assert [row["status"] for row in rows if row.get("source") == "pdh"] == ["absent"] * 4
@@ -56,8 +51,7 @@ def test_the_examples_options_and_binary_output(wddm, processes):
     wddm.engines({(900_004, 5, 0, "3D"): 0})
     environment = wddm.options()["env"]
     (execd,) = tomllib.loads(example("telegraf-windows.conf"))["inputs"]["execd"]
-    result = run(
-        wddm.wine,
+    result = wddm.wine.run(
         wddm.folder / "gputally.exe",
         *execd["command"][1:],
         input=b"\r\n",
@@ -77,7 +71,7 @@ def test_the_examples_options_and_binary_output(wddm, processes):
 
 
 def test_a_bad_option_is_named(wine, windows_build):
-    result = run(wine, windows_build / "bin/gputally.exe", "--interval", "soon", text=True)
+    result = wine.run(windows_build / "bin/gputally.exe", "--interval", "soon", text=True)
     assert result.returncode == 2
     assert "--interval" in result.stderr
 
@@ -96,18 +90,18 @@ def test_a_windows_recording_replays_on_linux_and_the_other_way(build, wddm):
     wddm.engines({(900_004, 5, 0, "3D"): 12345})
     path, windows = wddm.folder / "recording", wddm.folder / "gputally.exe"
     options = ("record", path, "--json", "--count", "3", "--interval", "0.2")
-    live = run(wddm.wine, windows, *options, env=wddm.options()["env"]).stdout
+    live = wddm.wine.run(windows, *options, env=wddm.options()["env"]).stdout
     assert live.count(b'"activity":"idle"') == 6
     replay = [build / "bin/gputally", "json", "--replay"]
     assert subprocess.check_output([*replay, path]) == live
-    there = run(wddm.wine, windows, "json", "--replay", RECORDING).stdout
+    there = wddm.wine.run(windows, "json", "--replay", RECORDING).stdout
     assert there == subprocess.check_output([*replay, RECORDING])
 
 
 def test_an_agent_that_is_not_set_up_fails_the_doctor_only_if_required(wine, wddm):
     def doctor(*options):
         command = (wddm.folder / "gputally.exe", "doctor", *options)
-        return run(wine, *command, env=wddm.options()["env"], text=True)
+        return wine.run(*command, env=wddm.options()["env"], text=True)
 
     home = wine.prefix / "drive_c/Program Files/Telegraf"
     write(home / "telegraf.conf", "# gputally\r\n")

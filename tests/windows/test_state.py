@@ -4,7 +4,6 @@ import json
 import shutil
 
 from harness.state import receipt
-from harness.support import run
 from harness.wine import card
 
 
@@ -29,8 +28,8 @@ def test_totals_carry_on_over_a_restart_and_reach_the_report(
     assert [path.name for path in state.path.iterdir()] == ["json-1"]
 
     state.write_receipts(receipt("ended"), writer="json-1")
-    command = (wine.command, windows_build / "bin/gputally.exe", "report", "--format", "json")
-    result = run(*command, *options, env=wine.environment())
+    command = (windows_build / "bin/gputally.exe", "report", "--format", "json")
+    result = wine.run(*command, *options)
     lines = {line["owner"]: line for line in map(json.loads, result.stdout.splitlines())}
     assert lines["ended"]["wasted_seconds"] == 75
     assert lines["root/keeper.exe"]["held_seconds"] >= held[11]
