@@ -46,7 +46,7 @@ Health BpfReader::start(const Settings& settings) {
   Health health;
   bool hooks = settings.hooks;
   if (settings.histogram && !hooks) {
-    health = {Status::Ok, Cause::TurnedOff, "--runqueue-histogram needs --bpf trace"};
+    health = {Status::Ok, Cause::TurnedOff, "--runqueue-histogram needs --bpf auto or trace"};
   }
   auto programs = bpf::Programs::load(config, hooks);
   if (!programs && hooks) {
@@ -58,8 +58,8 @@ Health BpfReader::start(const Settings& settings) {
     programs = bpf::Programs::load(config, hooks);
   }
   if (!programs) return bpf::explain_refusal(bpf::gather_facts(programs.error()));
-  tracer_ =
-      std::make_unique<bpf::Tracer>(*host_, settings.watch, std::move(*programs), config, hooks);
+  tracer_ = std::make_unique<bpf::Tracer>(*host_, settings.watch, std::move(*programs), hooks,
+                                          settings.budget);
   return health;
 }
 

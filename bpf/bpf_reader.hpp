@@ -17,6 +17,8 @@ class BpfReader : public TracingReader {
   struct Settings {
     bool enabled = true;
     bool hooks = true;
+    /// The share of any one CPU that the syscall hooks may take. Without one, counts are exact.
+    std::optional<double> budget;
     bool histogram = false;
     bool requests = true;
     std::vector<std::string> watch;

@@ -43,11 +43,13 @@ void CgroupSets::complete(std::uint64_t key, std::uint32_t pass) {
 }
 
 void CgroupSets::tell(std::uint64_t key, const Membership& membership, std::uint32_t pass) {
+  const std::string& owner = membership.owner_key;
   // If the map is full the programs count that, and send the set again.
-  std::ignore =
-      verdicts_.set(key, {.unwatched = membership.watched ? 0U : 1U,
-                          .last_pass = pass,
-                          .kin = covered_owners_.contains(membership.owner_key) ? 1U : 0U});
+  std::ignore = verdicts_.set(
+      key, {.unwatched = membership.watched ? 0U : 1U,
+            .last_pass = pass,
+            .kin = covered_owners_.contains(owner) ? 1U : 0U,
+            .owner = owner.empty() ? 0 : static_cast<__u32>(stable_hash(owner)) | 1U});
 }
 
 void CgroupSets::cover(std::set<std::string> owner_keys, std::uint32_t pass) {

@@ -11,6 +11,8 @@ namespace {
 constexpr std::chrono::microseconds kSingleScanCost{30};
 /// Sweeps take no more than one part in this many of a core, whatever the tenants open.
 constexpr int kSweepSpacing = 50;
+/// The same for the extra sweeps that stand in for a hook on opens.
+constexpr int kExtraSweepSpacing = 200;
 constexpr std::uint32_t kLargeTable = 1024;
 
 std::size_t file_count(const TracedTask& process) {
@@ -45,12 +47,15 @@ void FileTracker::update_devices(const GpuNodes& nodes) {
   next_sweep_ = {};
 }
 
-void FileTracker::before_pass(const GpuNodes& nodes, Nanos now) {
+void FileTracker::before_pass(const GpuNodes& nodes, Nanos now, bool missed_opens) {
   update_devices(nodes);
   swept_.reset();
-  if (now < next_sweep_) return;
+  missed_opens_ = missed_opens_ || missed_opens;
+  if (now < next_sweep_ && !(missed_opens_ && now >= next_extra_sweep_)) return;
+  missed_opens_ = false;
   scan_all(swept_.emplace());
   next_sweep_ = now + std::max<Nanos>(ScanSchedule::kLongestGap, cost_of_all_ * kSweepSpacing);
+  next_extra_sweep_ = now + cost_of_all_ * kExtraSweepSpacing;
 }
 
 bool FileTracker::needs_scan(const TracedTask& process, Nanos now) const {

@@ -22,7 +22,8 @@ class FileTracker {
       : table_(table), programs_(programs), probes_(programs.maps().probes), hooks_(hooks) {}
 
   /// This comes before the pass, so that it reports the holders that a sweep finds.
-  void before_pass(const GpuNodes& nodes, Nanos now);
+  /// `missed_opens` says that the hooks have not seen every open since the last pass.
+  void before_pass(const GpuNodes& nodes, Nanos now, bool missed_opens);
   void after_pass(Nanos now);
   void forget(TracedTask& process);
 
@@ -46,6 +47,8 @@ class FileTracker {
   bool hooks_;
   std::vector<GpuNodes::Match> matches_;
   Nanos next_sweep_{};
+  Nanos next_extra_sweep_{};
+  bool missed_opens_ = false;  ///< Since the last sweep.
   std::optional<Found> swept_;
   Nanos cost_of_all_{};  ///< The CPU time of the last scan of all tables.
   std::unordered_map<TenantKey, ReadingTime> times_;

@@ -16,28 +16,25 @@ enum {
   GT_MAX_DEVICES = 64,
   GT_MAX_PROBES = 31,
   GT_NAME_SIZE = 256,
+  GT_WHOLE = 1 << 24,  // 1, as a fixed-point number.
 };
 
-// The marks that each PID has. The first three say why it is covered: kin belong to a holder's
-// owner. The fourth says that it may have an accepted connection, so that any other process's reads
-// and writes need no look.
+// The marks that each PID has, which say why it is covered. Kin belong to a holder's owner. A front
+// is the parent of a holder that listens, and may take requests for it.
 enum {
   GT_WATCHED = 1,
   GT_HOLDER = 2,
   GT_KIN = 4,
-  GT_SERVES = 8,
-  GT_COVERED = 7,
+  GT_FRONT = 8,
   GT_ALL_MARKS = 15,
 };
 
-// What a syscall means to the hooks, beyond being counted.
+// What a syscall means beyond being counted, on a kernel that has no better hook for that.
 enum gt_syscall_class {
   GT_PLAIN,
   GT_IOCTL,
   GT_OPEN,
   // The rest matter only in a covered process.
-  GT_LISTEN,
-  GT_ACCEPT,
   GT_CLOSE,
   GT_WRITE,
   GT_SPLICE,
@@ -53,6 +50,7 @@ struct gt_config {
   __u32 self_pid;
   __u8 watching;
   __u8 requests;
+  __u8 requests_on_syscalls;
   __u8 histogram;
 };
 
@@ -61,9 +59,25 @@ struct gt_device_match {
   __u32 mask;
 };
 
+// A stretch of time in which syscalls are counted, while they are sampled.
+struct gt_window {
+  __u64 until;
+  __u32 number;
+  __u32 weight;      // How many calls each one that is seen stands for.
+  __u32 call_share;  // The part of the window that the hook takes for one call, in GT_WHOLE.
+};
+
 // Mapped into user space.
 struct gt_control {
   __u64 dropped;
+  __u64 exact_since;  // From when the syscall hooks have seen every call; 0 while they sample.
+  struct gt_window window;
+  __u32 own_tgid;    // The reader's PID on the host.
+  __u32 timed_tgid;  // Its syscalls take a covered process's path, so that they can be timed.
+  __u32 listens;     // How often a covered process has begun to listen.
+  __u8 counts_requests;
+  __u8 devices_on_syscalls;
+  __u8 awaits_ioctl;  // The hook on ioctls clears this, to show that it is called.
   __u32 pass;
   __u32 has_kin_cgroups;
   __u32 device_count;
@@ -75,7 +89,8 @@ struct gt_control {
 struct gt_cgroups {
   __u32 unwatched;
   __u32 last_pass;
-  __u32 kin;  // The set is in a container, job or service that has a holder.
+  __u32 kin;    // The set is in a container, job or service that has a holder.
+  __u32 owner;  // A hash of that container, job or service. It is 0 where owners share the set.
 };
 
 // The descriptors of a process that each pass looks at.
@@ -84,7 +99,13 @@ struct gt_probes {
   __u32 fds[GT_MAX_PROBES];
 };
 
-// A request that has been read and not yet answered, by the inode of its socket.
+// How many of the requests that a process has read since a time are not answered yet.
+struct gt_inflight {
+  __u64 since;
+  __s64 count;
+};
+
+// A request that the syscall hooks saw read and not yet answered, by the inode of its socket.
 struct gt_request {
   __u64 since;
   __u32 pid;
@@ -101,6 +122,7 @@ enum gt_record_type {
   GT_FILE,
   GT_CGROUP_NAME,
   GT_CGROUPS_END,
+  GT_LISTENED,
 };
 
 // Records come from the iterators and from the ring, and all start like this.
@@ -138,6 +160,7 @@ struct gt_process_record {
   __s64 rss_pages;  // Negative if it has no memory any more.
   __u32 host_pid;
   __u32 parent_pid;
+  __u32 host_parent_pid;
   __u32 uid;
   __u32 threads;
   __u32 network_namespace;
@@ -158,6 +181,7 @@ struct gt_calls_head {
   __u64 last_ioctl;
   __u64 requests;
   __u64 request_ns;
+  __u64 reply_writes;
   __u32 file_events;
   __u32 last_tally;
 };

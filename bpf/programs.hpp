@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bpf/layout.h"
+#include "core/support/descriptor.hpp"
 #include "core/support/result.hpp"
 
 struct bpf_link;
@@ -15,24 +16,38 @@ struct gputally_bpf;
 
 namespace gputally::bpf {
 
+struct KernelHooks;
+
 /// Takes one record.
 using RecordSink = std::function<void(std::string_view)>;
 
-/// The eBPF object, loaded and attached. Nothing is pinned, so it all goes when the process does.
+/// Keeps programs attached for as long as it lives.
+using Attachment = std::vector<Descriptor>;
+
+/// The eBPF object, loaded, with the hooks that are never taken off attached. Nothing is pinned, so
+/// it all goes when the process does.
 class Programs {
  public:
-  static Result<std::unique_ptr<Programs>> load(const gt_config& config, bool hooks);
+  static Result<std::shared_ptr<Programs>> load(const gt_config& config, bool hooks);
 
   /// The descriptors of the maps that user space uses.
   struct Maps {
     int cgroups;
     int probes;
     int requests;
+    int inflight;
+    int hook_runs;
     int ring;
   };
 
+  /// The hooks that come and go.
+  enum class Hooks : std::uint8_t { SyscallEntry, SyscallExit, Requests };
+
+  [[nodiscard]] const gt_config& config() const;
   [[nodiscard]] gt_control& control() const;
   [[nodiscard]] Maps maps() const;
+  /// Any thread may call this. Hooks that this kernel does not need give an empty attachment.
+  [[nodiscard]] Result<Attachment> attach(Hooks hooks) const;
 
   /// These throw std::system_error.
   void mark(std::uint32_t host_pid, std::uint64_t marks);
@@ -45,13 +60,18 @@ class Programs {
  private:
   struct Closer {
     void operator()(gputally_bpf* skeleton) const;
+    void operator()(bpf_link* link) const;
     void operator()(char* page) const;
   };
   using Page = std::unique_ptr<char, Closer>;
 
   Programs() = default;
-  Errno open(const gt_config& config, bool hooks);
-  Errno attach(bool hooks);
+  /// Without `kernel`, only the iterators that work alone are loaded.
+  Errno start(const gt_config& config, const KernelHooks* kernel);
+  void choose_hooks(const KernelHooks& kernel);
+  Errno attach_hooks();
+  void attach_device_hooks();
+  Errno attach_iterators(bool hooks);
   __u64& mark_word(std::uint32_t host_pid);
   void iterate(int link, const RecordSink& sink);
 
@@ -59,8 +79,10 @@ class Programs {
   /// By offset. A page counts as resident once it is mapped, and few of the marks are ever needed.
   std::map<std::size_t, Page> mark_pages_;
   bpf_program* files_program_ = nullptr;
-  bpf_link* tasks_ = nullptr;
-  bpf_link* files_ = nullptr;
+  Attachment lasting_hooks_;
+  std::vector<std::unique_ptr<bpf_link, Closer>> device_hooks_;
+  Descriptor tasks_;
+  Descriptor files_;
   std::vector<char> buffer_;
 };
 

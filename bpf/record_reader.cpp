@@ -99,6 +99,7 @@ void RecordReader::read_process(const gt_process_record& record) {
   process.network_namespace = record.network_namespace;
   process.host_pid = record.host_pid;
   process.parent = record.parent_pid;
+  process.host_parent = record.host_parent_pid;
   process.file_slots = record.file_slots;
   if (std::exchange(process.cgroup_key, record.cgroups) != record.cgroups) {
     process.has_cgroups = false;
@@ -116,6 +117,7 @@ void RecordReader::read_calls(std::string_view bytes) {
   raise(&HookCounts::ioctls, head.ioctls, last, process.hooks);
   raise(&HookCounts::requests, head.requests, last, process.hooks);
   raise(&HookCounts::request_ns, head.request_ns, last, process.hooks);
+  raise(&HookCounts::reply_writes, head.reply_writes, last, process.hooks);
   raise(&HookCounts::file_events, head.file_events, last, process.hooks);
   if (head.last_ioctl != 0) {
     process.last_ioctl =

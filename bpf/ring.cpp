@@ -21,6 +21,7 @@ struct Ring::Shared {
   std::unique_ptr<ring_buffer, decltype(&ring_buffer__free)> ring{nullptr, ring_buffer__free};
   Descriptor events{::epoll_create1(EPOLL_CLOEXEC)};
   Descriptor stop{::eventfd(0, EFD_CLOEXEC)};
+  std::function<void()> on_wake;
 
   std::mutex mutex;
   std::vector<std::string> backlog;
@@ -48,13 +49,15 @@ struct Ring::Shared {
       epoll_event event{};
       const int count = ::epoll_wait(events.get(), &event, 1, -1);
       if ((count < 0 && errno != EINTR) || (count > 0 && event.data.fd == stop.get())) return;
+      on_wake();
       const std::lock_guard lock(mutex);
       ring_buffer__consume(ring.get());
     }
   }
 };
 
-Ring::Ring(int map) : shared_(std::make_shared<Shared>()) {
+Ring::Ring(int map, std::function<void()> on_wake) : shared_(std::make_shared<Shared>()) {
+  shared_->on_wake = std::move(on_wake);
   shared_->ring.reset(ring_buffer__new(map, Shared::keep, shared_.get(), nullptr));
   const auto watch = [&](int fd) {
     // Edge-triggered, so that only the wake-ups that the hooks ask for count.

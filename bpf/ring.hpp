@@ -11,8 +11,8 @@ namespace gputally::bpf {
 /// fill, so a storm of exits between two polls needs no large ring.
 class Ring {
  public:
-  /// Throws std::system_error.
-  explicit Ring(int map);
+  /// The worker calls `on_wake` each time that a program wakes it. Throws std::system_error.
+  Ring(int map, std::function<void()> on_wake);
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
   ~Ring();

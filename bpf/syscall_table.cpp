@@ -31,7 +31,7 @@ constexpr auto kNarrowSyscalls = std::to_array<Syscall>({
     {437, "openat2"},
 });
 
-gt_syscall_class class_of(std::string_view name, bool requests) {
+gt_syscall_class class_of(std::string_view name) {
   static const std::map<std::string_view, gt_syscall_class> kClasses{
       {"ioctl", GT_IOCTL},
       {"open", GT_OPEN},
@@ -40,9 +40,6 @@ gt_syscall_class class_of(std::string_view name, bool requests) {
       {"openat2", GT_OPEN},
       {"open_by_handle_at", GT_OPEN},
       {"pidfd_getfd", GT_OPEN},
-      {"listen", GT_LISTEN},
-      {"accept", GT_ACCEPT},
-      {"accept4", GT_ACCEPT},
       {"close", GT_CLOSE},
       {"write", GT_WRITE},
       {"writev", GT_WRITE},
@@ -60,8 +57,7 @@ gt_syscall_class class_of(std::string_view name, bool requests) {
       {"recvmmsg", GT_RECEIVE_FLAGS_FOURTH},
   };
   const auto found = kClasses.find(name);
-  if (found == kClasses.end() || (found->second > GT_OPEN && !requests)) return GT_PLAIN;
-  return found->second;
+  return found != kClasses.end() ? found->second : GT_PLAIN;
 }
 
 }  // namespace
@@ -80,10 +76,9 @@ std::vector<std::string> syscall_names() {
 
 void classify_syscalls(gt_config& config) {
   for (const auto& [number, name] : kSyscalls) {
-    if (number < GT_SYSCALLS) config.classes[0][number] = class_of(name, config.requests != 0);
+    if (number < GT_SYSCALLS) config.classes[0][number] = class_of(name);
   }
-  for (const auto& [number, name] : kNarrowSyscalls)
-    config.classes[1][number] = class_of(name, false);
+  for (const auto& [number, name] : kNarrowSyscalls) config.classes[1][number] = class_of(name);
 }
 
 }  // namespace gputally::bpf

@@ -11,6 +11,7 @@ struct HookCounts {
   std::int64_t ioctls = 0;
   std::int64_t requests = 0;
   std::int64_t request_ns = 0;
+  std::int64_t reply_writes = 0;
   std::int64_t wait_ns = 0;
   std::int64_t file_events = 0;  ///< Each is a reason to look at the descriptors again.
 
@@ -18,6 +19,7 @@ struct HookCounts {
     ioctls += more.ioctls;
     requests += more.requests;
     request_ns += more.request_ns;
+    reply_writes += more.reply_writes;
     wait_ns += more.wait_ns;
     return *this;
   }
@@ -34,6 +36,7 @@ struct HookRun {
 /// A task, with what the eBPF reader keeps of it.
 struct TracedTask : TaskEntry {
   std::uint32_t host_pid = 0;
+  std::uint32_t host_parent = 0;
   std::uint64_t cgroup_key = 0;
   bool has_cgroups = false;  ///< `cgroups` is what `cgroup_key` stands for.
   std::uint32_t file_slots = 0;

@@ -9,24 +9,22 @@
 namespace gputally::bpf {
 namespace {
 
-/// A request that is unanswered for this long has its socket checked: close is not the only way to
-/// lose a descriptor.
-constexpr std::chrono::seconds kCheckRequestAfter{5};
 /// The record that ends a thread's counts may be lost.
 constexpr std::chrono::seconds kKeepUnseenRun{30};
 
 }  // namespace
 
-Tracer::Tracer(const Host& host, std::vector<std::string> watch, std::unique_ptr<Programs> programs,
-               const gt_config& config, bool hooks)
+Tracer::Tracer(const Host& host, std::vector<std::string> watch, std::shared_ptr<Programs> programs,
+               bool hooks, std::optional<double> budget)
     : host_(host),
       programs_(std::move(programs)),
       hooks_(hooks),
-      requests_(hooks && config.requests != 0),
-      histogram_(hooks && config.histogram != 0),
-      ring_(programs_->maps().ring),
+      requests_(host, table_, programs_),
+      ring_(programs_->maps().ring, [hooks = requests_.hooks()] { hooks->follow_listens(); }),
       cgroups_(host, std::move(watch), programs_->maps().cgroups),
-      files_(table_, *programs_, hooks) {}
+      files_(table_, *programs_, hooks) {
+  if (hooks) syscalls_.emplace(programs_, budget);
+}
 
 bool Tracer::settle(TracedTask& process, Nanos now) {
   if (!process.has_cgroups) {
@@ -46,46 +44,20 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
   return process.exited && hooks_ && !process.threads.empty();
 }
 
-void Tracer::count_requests(Nanos now) {
-  const HashMap<std::uint64_t, gt_request> requests(programs_->maps().requests);
-  const auto pending = requests.entries();
-  if (pending.empty()) return;
-  std::unordered_map<std::uint32_t, TracedTask*> live;
+void Tracer::write_hook_counts() {
+  gt_control& control = programs_->control();
+  const Nanos exact_since(static_cast<std::int64_t>(std::atomic_ref(control.exact_since).load()));
+  // Where ioctls are sampled, a later one than the last that was seen may have been missed.
+  const Nanos seen_since = control.devices_on_syscalls == 0 ? Nanos{}
+                           : exact_since == Nanos{}         ? Nanos::max()
+                                                            : exact_since;
   for (auto& [key, process] : table_.entries) {
-    if (process.current && !process.exited) live[key.pid] = &process;
-  }
-  for (const auto& [inode, request] : pending) {
-    const Nanos age = now - Nanos(static_cast<std::int64_t>(request.since));
-    const auto reader = live.find(request.pid);
-    // A request from after the pass began may be of a process that the pass did not see.
-    bool gone = reader == live.end() && age > Nanos{};
-    if (!gone && age > kCheckRequestAfter) {
-      const auto socket =
-          host_.proc->status(std::to_string(request.pid) + "/fd/" + std::to_string(request.fd));
-      gone = socket ? socket->inode != inode : socket.error().vanished();
-    }
-    if (gone) {
-      requests.erase(inode);
-    } else if (reader != live.end()) {
-      ++reader->second->inflight;
+    process.readings.set(metric("ioctls_total"), process.hooks.ioctls);
+    if (process.last_ioctl < seen_since) process.last_ioctl.reset();
+    if (programs_->config().histogram != 0) {
+      process.readings.set(metric("runqueue_traced_seconds_total"), process.hooks.wait_ns);
     }
   }
-}
-
-void Tracer::write_hook_counts(TracedTask& process) const {
-  Readings& readings = process.readings;
-  const HookCounts& counts = process.hooks;
-  readings.set(metric("ioctls_total"), counts.ioctls);
-  if (histogram_) readings.set(metric("runqueue_traced_seconds_total"), counts.wait_ns);
-  const std::int64_t inflight = std::exchange(process.inflight, 0);
-  // The hooks know an accepted socket by its backlog, so a listener with none hides its requests.
-  const auto has_backlog = [](const Listener& listener) { return listener.limit > 0; };
-  const bool serves = std::ranges::any_of(process.listeners, has_backlog) || counts.requests > 0 ||
-                      inflight > 0 || readings.get(metric("requests_total"));
-  if (!requests_ || !serves) return;
-  readings.set(metric("requests_total"), counts.requests);
-  readings.set(metric("request_seconds_total"), counts.request_ns);
-  readings.set(metric("inflight_requests"), inflight);
 }
 
 Read<TaskList> Tracer::read(const TaskQuery& query) {
@@ -98,6 +70,7 @@ Read<TaskList> Tracer::read(const TaskQuery& query) {
     read = make_pass(query);
     read.dropped += dropped;
   }
+  if (syscalls_) syscalls_->keep_budget();
   return read;
 }
 
@@ -112,7 +85,9 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   }
   ring_.listen();  // The first pass alone can fill the ring, with the paths of every cgroup.
   table_.begin_pass();
-  files_.before_pass(query.nodes, now);
+  const auto coverage = syscalls_ ? std::optional(syscalls_->take_coverage()) : std::nullopt;
+  const bool is_exact = coverage == 1;
+  files_.before_pass(query.nodes, now, !is_exact && programs_->control().devices_on_syscalls != 0);
 
   // The ring comes last: whatever has left the list of tasks by then has sent its exit.
   BriefProcesses brief(table_, cgroups_, listed, now);
@@ -135,10 +110,8 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   if (hooks_) {
     programs_->control().has_kin_cgroups = held_owners.empty() ? 0 : 1;
     cgroups_.cover(std::move(held_owners), pass);
-  }
-  if (requests_) count_requests(now);
-  if (hooks_) {
-    for (auto& [key, process] : table_.entries) write_hook_counts(process);
+    if (programs_->config().requests != 0) requests_.after_pass(now, is_exact);
+    write_hook_counts();
   }
   cgroups_.forget_unused(pass);
 
@@ -146,7 +119,8 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
   TaskList list{.tasks = table_.list(),
                 .cgroup_origin = CgroupOrigin::Top,
-                .suspended_for = table_.suspended_for()};
+                .suspended_for = table_.suspended_for(),
+                .syscall_coverage = coverage};
   std::erase_if(list.tasks, [&](const Task* task) {
     if (task->key.pid == query.own_child) own_children_.insert(task->key);
     return own_children_.contains(task->key);

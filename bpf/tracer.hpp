@@ -5,15 +5,18 @@
 
 #include "bpf/cgroup_sets.hpp"
 #include "bpf/file_tracker.hpp"
+#include "bpf/request_tracker.hpp"
 #include "bpf/ring.hpp"
+#include "bpf/syscall_hooks.hpp"
 
 namespace gputally::bpf {
 
 /// Keeps a table of processes up to date from loaded programs.
 class Tracer {
  public:
-  Tracer(const Host& host, std::vector<std::string> watch, std::unique_ptr<Programs> programs,
-         const gt_config& config, bool hooks);
+  /// `budget` is the share of a CPU that the syscall hooks may take. Throws std::system_error.
+  Tracer(const Host& host, std::vector<std::string> watch, std::shared_ptr<Programs> programs,
+         bool hooks, std::optional<double> budget);
 
   /// One poll. Throws std::system_error.
   Read<TaskList> read(const TaskQuery& query);
@@ -22,15 +25,14 @@ class Tracer {
   Read<TaskList> make_pass(const TaskQuery& query);
   /// Says whether the process is to be kept.
   bool settle(TracedTask& process, Nanos now);
-  void count_requests(Nanos now);
-  void write_hook_counts(TracedTask& process) const;
+  void write_hook_counts();
 
   const Host& host_;
   TracedTable table_;
-  std::unique_ptr<Programs> programs_;
+  std::shared_ptr<Programs> programs_;
   bool hooks_;
-  bool requests_;
-  bool histogram_;
+  std::optional<SyscallHooks> syscalls_;
+  RequestTracker requests_;
   Ring ring_;
   CgroupSets cgroups_;
   FileTracker files_;

@@ -46,7 +46,8 @@ endif()
 
 target_sources(unit_tests PRIVATE
   unit/allocations_test.cpp unit/cgroup_path_test.cpp unit/fdinfo_test.cpp
-  unit/linux_readers_test.cpp unit/privileges_test.cpp unit/proc_test.cpp unit/remedies_test.cpp)
+  unit/linux_readers_test.cpp unit/privileges_test.cpp unit/proc_test.cpp unit/remedies_test.cpp
+  unit/syscall_budget_test.cpp)
 target_link_libraries(unit_tests PRIVATE gputally_bpf gputally_linux)
 add_test(NAME unit COMMAND unit_tests)
 add_test(NAME samples COMMAND sh -c [=[test -d ../shared/samples || exit 77; exec "$0" "[samples]"]=]
@@ -83,7 +84,7 @@ add_executable(nuisance standins/nuisance.cpp)
 gputally_test_target(nuisance)
 
 add_executable(crowd bench/crowd.cpp)
-target_link_libraries(crowd PRIVATE PkgConfig::LIBBPF Threads::Threads)
+target_link_libraries(crowd PRIVATE Threads::Threads)
 gputally_test_target(crowd)
 
 # The system's own Python, which has the system's pytest.

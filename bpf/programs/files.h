@@ -36,12 +36,14 @@ static __always_inline __u64 socket_inode_of(const struct file* file) {
   return (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFSOCK ? BPF_CORE_READ(inode, i_ino) : 0;
 }
 
-// The TCP socket behind a socket's file, if there is one.
-static __always_inline const struct sock* tcp_of(const struct file* file) {
-  const struct socket* socket = BPF_CORE_READ(file, private_data);
-  const struct sock* sock = BPF_CORE_READ(socket, sk);
-  // The protocol and the type are bit fields on RHEL 8, as they were before Linux 5.6.
-  const __u16 protocol = BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol);
+// The protocol and the type are bit fields on RHEL 8, as they were before Linux 5.6.
+static __always_inline __u16 protocol_of(const struct sock* sock) {
+  return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol);
+}
+
+// The socket itself if it is TCP's, its first subflow if it is MPTCP's, and else null.
+static __always_inline const struct sock* tcp_below(const struct sock* sock) {
+  const __u16 protocol = protocol_of(sock);
   if (protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP) return 0;
   const __u16 family = BPF_CORE_READ(sock, __sk_common.skc_family);
   if (family != AF_INET && family != AF_INET6) return 0;
@@ -51,17 +53,26 @@ static __always_inline const struct sock* tcp_of(const struct file* file) {
   return bpf_core_field_exists(multipath->first) ? BPF_CORE_READ(multipath, first) : 0;
 }
 
+// The TCP socket behind a socket's file, if there is one.
+static __always_inline const struct sock* tcp_of(const struct file* file) {
+  const struct socket* socket = BPF_CORE_READ(file, private_data);
+  return tcp_below(BPF_CORE_READ(socket, sk));
+}
+
+// An accepted socket is a copy of its listener, backlog and all. One that connected has none.
+static __always_inline bool was_accepted(const struct sock* tcp) {
+  return BPF_CORE_READ(tcp, sk_max_ack_backlog) != 0;
+}
+
 // Fills in `record` for a GPU's node or a listening socket, and says whether the file is either.
-// For an accepted socket it sets `limit` alone.
 static __always_inline bool describe_file(const struct file* file, struct gt_file_record* record) {
   record->device = gpu_of(file);
   if (record->device) return true;
   if (!config.requests) return false;
   record->inode = socket_inode_of(file);
   const struct sock* sock = record->inode ? tcp_of(file) : 0;
-  if (!sock) return false;
+  if (!sock || BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_LISTEN) return false;
   record->limit = BPF_CORE_READ(sock, sk_max_ack_backlog);
-  if (BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_LISTEN) return false;
   record->queue = BPF_CORE_READ(sock, sk_ack_backlog);
   return true;
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // All of the programs, as one object, so that they share their maps.
 
+#include "devices.h"
 #include "iterators.h"
 #include "lifetime.h"
+#include "requests.h"
 #include "scheduler.h"
 #include "syscalls.h"
 

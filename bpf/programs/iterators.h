@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cgroups.h"
+#include "connections.h"
 #include "files.h"
 #include "records.h"
 
@@ -81,12 +82,13 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
 static __always_inline int list_file(struct bpf_iter__task_file* context, const bool hooked) {
   struct task_struct* task = context->task;
   struct file* file = context->file;
+  if (hooked && !control.own_tgid) control.own_tgid = bpf_get_current_pid_tgid() >> 32;
   if (!task || !file) return 0;
   const __u32 type = file->f_inode->i_mode & S_IFMT;
   if (type != S_IFCHR && (type != S_IFSOCK || (hooked && !is_covered(task->tgid)))) return 0;
   struct gt_file_record record = {.fd = context->fd};
   const bool matters = describe_file(file, &record);
-  if (hooked && record.limit) set_marks(task->tgid, GT_SERVES);
+  if (hooked && !matters && record.inode) note_open_connection(task, tcp_of(file));
   const __u32 pid = matters ? visible_pid(task) : 0;
   if (!pid) return 0;
   if (hooked && record.device) set_marks(task->tgid, GT_HOLDER);

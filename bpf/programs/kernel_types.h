@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
@@ -21,6 +22,10 @@
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define IPPROTO_MPTCP 262
+#define TCP_ESTABLISHED 1
+#define TCP_SYN_SENT 2
+#define TCP_SYN_RECV 3
+#define TCP_CLOSE_WAIT 8
 #define TCP_LISTEN 10
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
@@ -111,7 +116,22 @@ struct files_struct {
   struct fdtable* fdt;
 };
 
+struct in6_addr {
+  union {
+    __u32 u6_addr32[4];
+  } in6_u;
+};
+typedef struct {
+  struct net* net;
+} possible_net_t;
 struct sock_common {
+  __u32 skc_daddr;
+  __u32 skc_rcv_saddr;
+  __u16 skc_dport;
+  __u16 skc_num;
+  possible_net_t skc_net;
+  struct in6_addr skc_v6_daddr;
+  struct in6_addr skc_v6_rcv_saddr;
   unsigned short skc_family;
   unsigned char skc_state;
 };
@@ -122,7 +142,12 @@ struct sock {
   __u32 sk_ack_backlog;
   __u32 sk_max_ack_backlog;
 };
+struct tcp_sock {
+  __u32 copied_seq;
+  __u32 write_seq;
+};
 struct mptcp_sock {
+  __u64 write_seq;
   struct sock* first;
 };
 struct socket {
@@ -224,3 +249,7 @@ struct bpf_iter__task_file {
 };
 
 #pragma clang attribute pop
+
+static __always_inline bool is_x86(struct pt_regs* regs) {
+  return bpf_core_field_exists(regs->orig_ax);
+}

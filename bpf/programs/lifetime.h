@@ -5,6 +5,7 @@
 
 #include "cgroups.h"
 #include "records.h"
+#include "requests.h"
 
 static __always_inline void start_watching(struct task_struct* task) {
   if (config.watching && !(task->flags & PF_KTHREAD) && visible_pid(task)) {
@@ -17,7 +18,6 @@ SEC("tp_btf/sched_process_fork")
 int BPF_PROG(gt_fork, struct task_struct* parent, struct task_struct* child) {
   if (child->pid == child->tgid) {
     clear_marks(child->tgid, GT_ALL_MARKS);
-    set_marks(child->tgid, marks_of(parent->tgid) & GT_SERVES);
     if (inherits_kinship(child, parent) && visible_pid(child)) set_marks(child->tgid, GT_KIN);
     start_watching(child);
   }
@@ -49,6 +49,7 @@ int BPF_PROG(gt_exit, struct task_struct* task) {
     introduce_cgroups(task, cgroups);
     send_process(0, task, &header, cgroups, marks_of(tgid));
     clear_marks(tgid, GT_ALL_MARKS);
+    bpf_map_delete_elem(&gt_inflight, &tgid);
   }
   return 0;
 }

@@ -105,6 +105,7 @@ static __noinline void send_process(struct seq_file* seq, struct task_struct* ta
   record.rss_pages = mm ? rss_pages_of(mm) : -1;
   record.host_pid = task->tgid;
   record.parent_pid = visible_pid(task->real_parent);
+  record.host_parent_pid = task->real_parent->tgid;
   record.uid = task->real_cred->uid.val;
   record.threads = task->signal->nr_threads;
   record.network_namespace = task->nsproxy->net_ns->ns.inum;
@@ -127,6 +128,12 @@ static __always_inline struct calls_state* calls_of(struct task_struct* task) {
     state->record.head.header.pid = visible_pid(task);
   }
   return state;
+}
+
+// Has the next poll look at the process's descriptors.
+static __always_inline void note_file_event(struct task_struct* task) {
+  struct calls_state* state = calls_of(task);
+  if (state) state->record.head.file_events++;
 }
 
 static __noinline void send_calls(struct seq_file* seq, struct task_struct* task,

@@ -12,6 +12,9 @@ struct gt_control control;
 // it with the thread.
 struct calls_state {
   __u64 devices_called;
+  __u32 window;        // The last one in which the thread made a call.
+  __u32 window_share;  // How much of that window the hook has taken from the thread.
+  __u64 part_call;     // What rounding has left over of the scaled counts.
   __u8 tally_of[GT_SYSCALLS];
   struct gt_calls_record record;
 };
@@ -42,7 +45,6 @@ TASK_STORAGE(gt_calls, struct calls_state);
 TASK_STORAGE(gt_waits, struct waits_state);
 // The hooks write to the preallocated ones. Only user space writes to gt_probes.
 HASH(gt_cgroups, __u64, struct gt_cgroups, 8192, 0);
-HASH(gt_requests, __u64, struct gt_request, 16384, 0);
 HASH(gt_probes, __u32, struct gt_probes, 16384, BPF_F_NO_PREALLOC);
 
 struct {
@@ -115,7 +117,7 @@ static __always_inline __u32 marks_of(__u32 tgid) {
 }
 
 static __always_inline bool is_covered(__u32 tgid) {
-  return marks_of(tgid) & GT_COVERED;
+  return marks_of(tgid) != 0;
 }
 
 // Both write only on a change, so that the word stays in every CPU's cache.

@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The syscall hooks. They run for every syscall on the host, so a process that is not covered
-// leaves after one table look-up and one bit test, unless it opens a file or makes an ioctl.
+// leaves after one bit test. They also see GPUs and requests where those have no hooks of their
+// own.
 #pragma once
 
-#include "records.h"
-#include "requests.h"
+#include "devices.h"
+#include "syscall_requests.h"
 
-static __always_inline bool is_x86(struct pt_regs* regs) {
-  return bpf_core_field_exists(regs->orig_ax);
-}
+// The most of a window that the hook is believed to have taken from one thread.
+#define MOST_HOOK_SHARE (GT_WHOLE / 4 * 3)
+
+// How often gt_sys_enter has run on each CPU.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} gt_hook_runs SEC(".maps");
 
 // A 32-bit call has numbers of its own: its ioctl is the native setsockopt.
 static __always_inline bool is_32_bit(struct task_struct* task, struct pt_regs* regs) {
@@ -41,7 +49,8 @@ static __always_inline __u8 class_of(__u64 number, bool compat) {
   return compat ? config.classes[1][number] : config.classes[0][number];
 }
 
-static __always_inline void count_call(struct calls_state* state, __u64 number, bool compat) {
+static __always_inline void count_calls(struct calls_state* state, __u64 number, bool compat,
+                                        __u64 calls) {
   __u64 tally = 0;
   barrier_var(number);
   if (number < GT_SYSCALLS && !compat) {
@@ -58,74 +67,71 @@ static __always_inline void count_call(struct calls_state* state, __u64 number, 
     }
   }
   barrier_var(tally);
-  if (tally < GT_TALLIES) state->record.tallies[tally]++;
+  if (tally < GT_TALLIES) state->record.tallies[tally] += calls;
 }
 
-// Covers the caller if `fd` is a GPU, and gives the device's number.
-static __always_inline __u32 cover_if_gpu(struct task_struct* task, __u32 fd) {
-  const __u32 device = gpu_of(file_of(task, fd));
-  if (!device || !visible_pid(task)) return 0;
-  set_marks(task->tgid, GT_HOLDER);
-  return device;
+// How many calls one that is sampled stands for.
+//
+// The hook slows the thread that it watches. If n calls cost it the share s of a window, it would
+// have made n / (1 - s) without the hook. Each call adds the slope of that: 1 / (1 - s) squared.
+static __always_inline __u64 scaled_call(struct calls_state* state) {
+  if (bpf_ktime_get_ns() >= control.window.until) return 0;
+  if (state->window != control.window.number) {
+    state->window = control.window.number;
+    state->window_share = 0;
+  }
+  const __u64 left = GT_WHOLE - state->window_share;
+  if (state->window_share < MOST_HOOK_SHARE) state->window_share += control.window.call_share;
+  const __u64 slope = (__u64)GT_WHOLE * GT_WHOLE / (left * left / GT_WHOLE);
+  const __u64 calls = state->part_call + slope * control.window.weight;
+  state->part_call = calls % GT_WHOLE;
+  return calls / GT_WHOLE;
 }
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
+  const __u32 only = 0;
+  __u64* runs = bpf_map_lookup_elem(&gt_hook_runs, &only);
+  if (runs) ++*runs;
   struct task_struct* task = bpf_get_current_task_btf();
   const bool compat = is_32_bit(task, regs);
   const __u8 class = class_of(number, compat);
-  const __u32 gpu = class == GT_IOCTL ? cover_if_gpu(task, first_argument(regs, compat)) : 0;
-  const __u32 marks = marks_of(task->tgid);
-  if (!(marks & GT_COVERED)) return 0;
+  __u32 gpu = 0;
+  if (class == GT_IOCTL && control.devices_on_syscalls) {
+    gpu = cover_if_gpu(task, file_of(task, first_argument(regs, compat)));
+  }
+  if (!is_covered(task->tgid) && task->tgid != control.timed_tgid) return 0;
   struct calls_state* state = calls_of(task);
   if (!state) return 0;
-  count_call(state, number, compat);
+  const __u64 calls = control.exact_since ? 1 : scaled_call(state);
+  count_calls(state, number, compat, calls);
+  if (gpu) count_ioctls(state, gpu, calls);
 
-  if (gpu) {
-    state->record.head.ioctls++;
-    state->record.head.last_ioctl = bpf_ktime_get_ns();
-    // The first call to a device may be through a descriptor that nobody saw arrive.
-    const __u64 bit = 1ULL << ((gpu + (gpu >> 20) * 7) % 64);
-    if (!(state->devices_called & bit)) state->record.head.file_events++;
-    state->devices_called |= bit;
-  }
-  if (!(marks & GT_SERVES)) return 0;
+  if (!config.requests_on_syscalls || !control.counts_requests || !control.exact_since) return 0;
   if (class == GT_WRITE) {
-    note_write(task, state, first_argument(regs, false));
+    note_write_call(task, state, first_argument(regs, false));
   } else if (class == GT_SPLICE) {
-    note_write(task, state, third_argument(regs));
+    note_write_call(task, state, third_argument(regs));
   } else if (class == GT_CLOSE) {
-    note_close(task, state, first_argument(regs, false));
+    note_close_call(task, state, first_argument(regs, false));
   }
   return 0;
 }
 
-static __always_inline void note_file_event(struct task_struct* task) {
-  struct calls_state* state = calls_of(task);
-  if (state) state->record.head.file_events++;
-}
-
+// This is attached only where it stands in for other hooks, and never while syscalls are sampled.
 SEC("tp_btf/sys_exit")
 int BPF_PROG(gt_sys_exit, struct pt_regs* regs, long result) {
   if (result < 0) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 number = is_x86(regs) ? regs->orig_ax : ((struct pt_regs___arm64*)regs)->syscallno;
   const __u8 class = class_of(number, is_32_bit(task, regs));
-  if (class == GT_OPEN) {
-    if (cover_if_gpu(task, result)) note_file_event(task);
-    return 0;
-  }
-  const __u32 marks = class > GT_OPEN ? marks_of(task->tgid) : 0;
-  if (!(marks & GT_COVERED)) return 0;
-  // recvmsg can bring a connection that another process has accepted.
-  if (class == GT_ACCEPT || class == GT_RECEIVE_FLAGS_THIRD) set_marks(task->tgid, GT_SERVES);
-  if (class == GT_LISTEN) note_file_event(task);
-  if (class < GT_SPLICE || result == 0 || (class <= GT_READ && !(marks & GT_SERVES))) return 0;
+  if (class == GT_OPEN && control.devices_on_syscalls) return note_new_file(file_of(task, result));
 
+  if (!config.requests_on_syscalls || class < GT_SPLICE || result == 0) return 0;
+  if (!control.counts_requests || !is_covered(task->tgid)) return 0;
   __u32 flags = 0;
   if (class == GT_RECEIVE_FLAGS_THIRD) flags = third_argument(regs);
   if (class == GT_RECEIVE_FLAGS_FOURTH) flags = fourth_argument(regs);
-  struct calls_state* state = flags & (MSG_PEEK | MSG_ERRQUEUE) ? 0 : calls_of(task);
-  if (state) note_read(task, state, first_argument(regs, false));
+  if (!(flags & (MSG_PEEK | MSG_ERRQUEUE))) note_read_call(task, first_argument(regs, false));
   return 0;
 }

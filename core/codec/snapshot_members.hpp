@@ -133,7 +133,8 @@ constexpr auto members(Of<Snapshot> /*tag*/) {
                      may("devices", &T::devices), may("clients", &T::clients),
                      may("sources", &T::sources), may("syscall_names", &T::syscall_names),
                      may("allocations", &T::allocations), may("has_scheduler", &T::has_scheduler),
-                     may("allocations_hidden", &T::allocations_hidden));
+                     may("allocations_hidden", &T::allocations_hidden),
+                     may("syscall_coverage", &T::syscall_coverage));
 }
 
 constexpr auto members(Of<ReportInput> /*tag*/) {

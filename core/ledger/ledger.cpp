@@ -25,6 +25,8 @@ void Ledger::write_sources(const std::vector<SourceSample>& sources, std::vector
     const bool names_processes = source.name == "identity" || source.name == "process";
     const std::int64_t folded = names_processes ? owners_.dropped() + processes_.dropped() : 0;
     row.set_raw(metric("dropped_total"), source.dropped + folded);
+    const auto coverage = source.name == "bpf" ? syscall_coverage_.get() : std::nullopt;
+    if (coverage) row.set_real(metric("syscall_coverage"), *coverage);
   }
 }
 
@@ -93,6 +95,7 @@ void Ledger::observe(const Snapshot& snapshot) {
   last_time_ = snapshot.time;
   unix_ms_ = snapshot.unix_ms;
   sources_ = snapshot.sources;
+  syscall_coverage_.add(snapshot.syscall_coverage, elapsed);
   if (snapshot.syscall_names) syscall_names_ = snapshot.syscall_names;
 
   const Nanos saved_at = std::exchange(restored_at_, std::nullopt).value_or(snapshot.time);
@@ -136,6 +139,7 @@ Report Ledger::report() {
   owners_.report(*syscall_names_, report.rows);
   processes_.report(owners_, *syscall_names_, report.rows);
   write_sources(sources_, report.rows);
+  syscall_coverage_ = {};
   last_row_count_ = report.rows.size();
   return report;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/ledger/device_ledger.hpp"
+#include "core/ledger/mean.hpp"
 #include "core/ledger/owner_ledger.hpp"
 #include "core/ledger/process_ledger.hpp"
 #include "core/ledger/tenure.hpp"
@@ -44,6 +45,7 @@ class Ledger {
   std::optional<Nanos> restored_at_;
   std::int64_t unix_ms_ = 0;
   std::vector<SourceSample> sources_;
+  Mean syscall_coverage_;
   std::shared_ptr<const std::vector<std::string>> syscall_names_ =
       std::make_shared<std::vector<std::string>>();
   std::size_t last_row_count_ = 0;

@@ -25,7 +25,7 @@ bool is_python(const Identity& identity) {
 bool is_unasked_server(const Row& owner, bool has_peers) {
   const bool serves = std::ranges::count(kServingFrameworks, owner.text("framework")) > 0 ||
                       (owner.number(metric("requests_total")) > 0 && !has_peers);
-  // A reply that streams is no new request, and shows as sends.
+  // A reply that streams is no new request. Recordings of the first release show it only as sends.
   return serves && owner.number(metric("requests_s")) == 0 &&
          owner.number(metric("inflight_requests")) == 0 &&
          owner.number(metric("request_rate_estimate")).value_or(0) < 1;
@@ -44,6 +44,7 @@ void LimitTracker::post(const ProcessSample& process, const Posting& posting, bo
   member.cpu += cpu;
   storage_bytes_ += growth_of(posting, metric("read_bytes_total")) +
                     growth_of(posting, metric("write_bytes_total"));
+  sums_.has_replied = sums_.has_replied || growth_of(posting, metric("reply_writes")) > 0;
   sums_.has_peers = sums_.has_peers || process.identity->has_peers;
   if (!process.threads || process.ended) return;
 
@@ -71,16 +72,17 @@ void LimitTracker::end_sample(const Tick& tick) {
 LimitSigns LimitTracker::signs(const Row& owner, const Rules& rules) const {
   const double seconds = to_seconds(sums_.span);
   const auto field = [&](Metric id) { return owner.number(id).value_or(0); };
-  LimitSigns signs{.knows_threads = sums_.knows_threads,
-                   .is_stopped = is_stopped_,
-                   .throttled = field(metric("cpu_throttled_fraction")),
-                   .runqueue = field(metric("runqueue_s")),
-                   .memory_pressure = field(metric("memory_pressure_avg10")),
-                   .storage_share = to_seconds(sums_.in_storage_wait) / seconds,
-                   .major_faults_s = static_cast<double>(sums_.major_faults) / seconds,
-                   .read_bytes_s = field(metric("read_bytes_s")),
-                   .rss_growth_s = static_cast<double>(sums_.rss_growth) / seconds,
-                   .is_unasked_server = is_unasked_server(owner, sums_.has_peers)};
+  LimitSigns signs{
+      .knows_threads = sums_.knows_threads,
+      .is_stopped = is_stopped_,
+      .throttled = field(metric("cpu_throttled_fraction")),
+      .runqueue = field(metric("runqueue_s")),
+      .memory_pressure = field(metric("memory_pressure_avg10")),
+      .storage_share = to_seconds(sums_.in_storage_wait) / seconds,
+      .major_faults_s = static_cast<double>(sums_.major_faults) / seconds,
+      .read_bytes_s = field(metric("read_bytes_s")),
+      .rss_growth_s = static_cast<double>(sums_.rss_growth) / seconds,
+      .is_unasked_server = !sums_.has_replied && is_unasked_server(owner, sums_.has_peers)};
   double all_workers = 0;
   for (const auto& [key, member] : members_) {
     const double cores = to_seconds(member.cpu) / seconds;

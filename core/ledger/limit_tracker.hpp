@@ -49,6 +49,7 @@ class LimitTracker {
     std::int64_t major_faults = 0;
     std::int64_t rss_growth = 0;
     bool knows_threads = false;
+    bool has_replied = false;
     bool has_peers = false;
   };
 

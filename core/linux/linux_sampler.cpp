@@ -38,7 +38,8 @@ Snapshot LinuxSampler::sample(SourceLog& log) {
           .syscall_names = tasks.value->syscall_names,
           .allocations = std::move(allocations),
           .has_scheduler = given.or_empty().has_scheduler,
-          .allocations_hidden = !given.value || given.value->unusable > 0};
+          .allocations_hidden = !given.value || given.value->unusable > 0,
+          .syscall_coverage = tasks.value->syscall_coverage};
 }
 
 LinuxSampler::LinuxSampler(const std::shared_ptr<const Host>& host,

@@ -286,6 +286,8 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "Requests answered per second on the server side of TCP connections."},
   {.name = "request_seconds_total", .kinds = kOwner, .type = Tally, .unit = Seconds, .steps = Nano, .chart = "request_time",
    .help = "Time from each request's first read to its reply's first write."},
+  {.name = "reply_writes", .kinds = kHidden, .type = Tally,
+   .help = "Writes to accepted connections, also to the owner's own."},
   {.name = "inflight_requests", .kinds = kOwner, .unit = Count, .chart = "backlog",
    .help = "Requests that were read and whose reply has not begun."},
   {.name = "accept_queue", .kinds = kOwner, .unit = Count, .chart = "backlog",
@@ -306,6 +308,8 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
    .help = "Whether the source works."},
   {.name = "duration_seconds", .kinds = kSource, .unit = Seconds, .steps = Nano, .chart = "duration",
    .help = "How long the source's last read took."},
+  {.name = "syscall_coverage", .kinds = kSource, .steps = Micro, .chart = "coverage",
+   .help = "On the `bpf` source: the share of the time for which syscalls were counted, from 0 to 1. Under 1, their counts are estimates."},
   {.name = "dropped_total", .kinds = kSource, .type = Tally, .unit = Count, .chart = "dropped",
    .help = "Files, samples and events that the source had to pass over: malformed, with no room, or past a tenant's share."},
 });

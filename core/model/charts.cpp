@@ -54,6 +54,7 @@ std::span<const ChartInfo> charts() {
       {"folded", "Rows over the cap", "rows"},
       {"status", "Source status", "state", true},
       {"duration", "Time to read the source", "seconds"},
+      {"coverage", "Time for which syscalls are counted", "fraction"},
       {"dropped", "Input passed over", "items/s"},
   });
   return kCharts;

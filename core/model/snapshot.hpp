@@ -159,6 +159,8 @@ struct Snapshot {
   std::vector<AllocationSample> allocations;
   bool has_scheduler = false;       ///< Some scheduler's records were found.
   bool allocations_hidden = false;  ///< Some could not be read, so `allocations` may lack any.
+  /// The share of the time since the last snapshot for which syscalls were counted.
+  std::optional<double> syscall_coverage;
 };
 
 /// All that one report is made from.

@@ -6,27 +6,17 @@ import time
 
 import pytest
 
-from harness.servers import REQUEST, SERVICE, ask, connect, run_wrk, start_nginx, start_python
+from harness.servers import (
+    IO_URING_ECHO,
+    REQUEST,
+    SERVICE,
+    ask,
+    connect,
+    run_wrk,
+    start_nginx,
+    start_python,
+)
 from harness.support import program
-
-IO_URING_ECHO = """
-import struct
-parameters = ctypes.create_string_buffer(120)
-ring = libc.syscall(425, 1, parameters)
-tail, array = (struct.unpack_from("I", parameters, at)[0] for at in (44, 64))
-done_head, done = (struct.unpack_from("I", parameters, at)[0] for at in (80, 100))
-rings, entries = mmap.mmap(ring, 4096), mmap.mmap(ring, 64, offset=0x10000000)
-data = ctypes.create_string_buffer(b"ok")
-for turn in range(10**6):
-    operation, size = ((27, 1), (26, 2))[turn % 2]
-    entry = (operation, link.fileno(), 0, ctypes.addressof(data), size)
-    struct.pack_into("BxxxiQQI", entries, 0, *entry)
-    struct.pack_into("I", rings, tail, turn + 1)
-    libc.syscall(426, ring, 1, 1, 1, 0, 0)
-    if struct.unpack_from("i", rings, done + turn % 2 * 16 + 8)[0] <= 0:
-        break
-    struct.pack_into("I", rings, done_head, turn + 1)
-"""
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -11,11 +12,22 @@ import pytest
 
 from harness.fake_host import make_node
 from harness.processes import release
-from harness.support import GPU, capabilities_of
+from harness.servers import ask, connect, start_python
+from harness.support import (
+    GPU,
+    NOBODY,
+    attached_programs,
+    capabilities_of,
+    described_by,
+    eventually,
+    run,
+)
 
 SERVICE = "job.service"
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 HAS_HOOKS = KERNEL >= (5, 13)
+HAS_FENTRY = platform.machine() == "x86_64" or KERNEL >= (6, 4)
+ECHO = "while link.recv(100): link.send(b'ok')"
 
 
 def test_holders_of_real_drm_nodes(gputally, processes):
@@ -57,7 +69,8 @@ def test_a_gpu_comes_works_idles_and_goes(gputally, processes, folder):
     first, last = monitor.fresh(), monitor.next()
     before, row = (one.one("owner_gpu", owner="root/job", gpu=gpu) for one in (first, last))
     assert (row["activity"], row["utilization_percent"]) == ("idle", 0)
-    elapsed = (row["unix_ms"] - before["unix_ms"]) / 1000
+    elapsed = row["held_seconds_total"] - before["held_seconds_total"]
+    assert elapsed > 1
     assert row["idle_seconds"] - before["idle_seconds"] == pytest.approx(elapsed, abs=0.02)
 
     job.end()
@@ -111,13 +124,85 @@ def test_bpf_is_kept_only_where_a_poll_needs_it(gputally):
 def test_syscalls_have_this_architectures_names(gputally, processes):
     job = processes.puppet()
     job.open(GPU)
-    monitor = gputally.json("--device", GPU)
+    monitor = gputally.json("--device", GPU, "--bpf", "trace")
     calls = {"getppid": "os.getppid()", "uname": "os.uname()", "umask": "os.umask(0)"}
     for count, call in enumerate(calls.values(), start=11):
         job.run(f"len([{call} for _ in range({count})])")
     rows = monitor.fresh().all("process_syscall", pid=job.pid)
     counts = {row["name"]: row["calls_total"] for row in rows}
     assert [counts.get(name) for name in calls] == [11, 12, 13]
+
+
+def test_ioctls_and_requests_stay_exact_while_syscalls_are_sampled(
+    gputally, processes, cgroup, workload
+):
+    job = processes.puppet()
+    _, port = start_python(processes, cgroup.child(SERVICE), ECHO)
+    caps = "+bpf,+perfmon,+sys_ptrace,+dac_read_search"
+    # Debian allows kprobes only to those who have CAP_SYS_ADMIN.
+    user = [*NOBODY, f"--inh-caps={caps}", f"--ambient-caps={caps}"] if HAS_FENTRY else []
+    monitor = gputally.json(
+        "--device", GPU, "--watch-cgroups", cgroup.name, interval=1, prefix=user
+    )
+    release(processes.start(workload, "call", 30))
+    monitor.row_when("source", lambda row: row["syscall_coverage"] < 0.6, 60, source="bpf")
+    fd = job.open(GPU)
+    assert monitor.fresh().one("process", pid=job.pid)["ioctls_total"] == 0
+    job.run(f"ioctls({fd}, 123)")
+    with connect(port) as link:
+        for _ in range(21):
+            ask(link)
+    report = monitor.fresh()
+    assert report.one("source", source="bpf")["syscall_coverage"] < 1
+    row = report.one("process", pid=job.pid)
+    assert (row["ioctls_total"], "since_last_gpu_ioctl_ms" in row) == (123, True)
+    assert report.one("owner", owner=SERVICE).get("requests_total") == (21 if HAS_FENTRY else None)
+
+
+def test_a_descriptor_that_is_passed_shows_at_the_next_poll(gputally, processes):
+    ours, theirs = socket.socketpair()
+    with open(GPU) as gpu, ours, theirs:
+        receiver = processes.puppet(pass_fds=[theirs.fileno()])
+        monitor = gputally.json("--device", GPU)
+        socket.send_fds(ours, [b"x"], [gpu.fileno()])
+        receiver.run(f"len(socket.recv_fds(socket.socket(fileno={theirs.fileno()}), 1, 1))")
+    assert monitor.fresh().one("process", pid=receiver.pid)["workload"] == "gpu-held"
+
+
+def test_without_fentry_kprobes_see_gpus(gputally, processes, folder):
+    btf = Path("/sys/kernel/btf/vmlinux").read_bytes()
+    prefix = described_by(
+        btf.replace(b"\0security_file_ioctl\0", b"\0security_file_other\0"), folder
+    )
+    job = processes.puppet()
+    monitor = gputally.json("--device", GPU, prefix=prefix)
+    hooks = attached_programs(monitor.process.pid)
+    assert ("gt_k_ioctl" in hooks, "gt_sys_exit" in hooks) == (True, False)
+    fd = job.open(GPU)
+    assert monitor.fresh().one("process", pid=job.pid)["ioctls_total"] == 0
+    job.run(f"ioctls({fd}, 31)")
+    assert monitor.fresh().one("process", pid=job.pid)["ioctls_total"] == 31
+
+
+def test_without_ftrace_the_syscall_hooks_stand_in(gputally, processes, cgroup, workload):
+    """Then fentry programs and kprobes attach, and are never called. It stays off."""
+    job = processes.puppet()
+    _, port = start_python(processes, cgroup.child(SERVICE), ECHO)
+    eventually(lambda: run("sh", "-c", "echo 0 >/proc/sys/kernel/ftrace_enabled").returncode == 0)
+    options = ("--device", GPU, "--watch-cgroups", cgroup.name, "--overhead-percent", 10)
+    monitor = gputally.json(*options, interval=1)
+    job.run(f"ioctls({job.open(GPU)}, 17)")
+    with connect(port) as link:
+        for _ in range(9):
+            ask(link)
+    report = monitor.fresh()
+    assert report.one("process", pid=job.pid)["ioctls_total"] == 17
+    assert report.one("owner", owner=SERVICE)["requests_total"] == 9
+    release(processes.start(workload, "call", 0))
+    monitor.row_when("source", lambda row: row["syscall_coverage"] < 1, 60, source="bpf")
+    report = monitor.next()
+    assert "requests_total" not in report.one("owner", owner=SERVICE)
+    assert "since_last_gpu_ioctl_ms" not in report.one("process", pid=job.pid)
 
 
 def test_an_old_kernel_says_what_it_lacks(gputally, processes):

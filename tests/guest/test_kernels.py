@@ -21,14 +21,19 @@ WITH_HOOKS = [
     "live/test_usage.py::test_a_job_and_its_cgroup_that_end_between_two_polls",
     "live/test_usage.py::test_an_exec_from_a_thread_counts_nothing_twice",
     "live/test_requests.py::test_each_call_on_a_connection_from_before_the_start[messages-127.0.0.1-0]",
+    "live/test_requests.py::test_each_call_on_a_connection_from_before_the_start[sendfile-127.0.0.1-0]",
+    "guest/inside.py::test_ioctls_and_requests_stay_exact_while_syscalls_are_sampled",
+    "guest/inside.py::test_a_descriptor_that_is_passed_shows_at_the_next_poll",
 ]
 ON_X86 = [
     "guest/inside.py::test_a_gpu_comes_works_idles_and_goes",
     "live/test_faults.py::test_a_32_bit_ioctl_is_an_ioctl_and_no_setsockopt",
 ]
+WITHOUT_FTRACE = "guest/inside.py::test_without_ftrace_the_syscall_hooks_stand_in"
+WITHOUT_FENTRY = "guest/inside.py::test_without_fentry_kprobes_see_gpus"
 TESTS = {
-    "6.1": ANYWHERE + WITH_HOOKS + ON_X86,
-    "6.12": ANYWHERE + WITH_HOOKS + ON_X86,
+    "6.1": [*ANYWHERE, *WITH_HOOKS, *ON_X86, WITHOUT_FTRACE],
+    "6.12": [*ANYWHERE, *WITH_HOOKS, *ON_X86, WITHOUT_FENTRY],
     "5.10": [*ANYWHERE, "guest/inside.py::test_an_old_kernel_says_what_it_lacks"],
     "arm64": ANYWHERE + WITH_HOOKS,
 }

@@ -1,6 +1,7 @@
 """Small things that all of the harness uses."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -50,6 +51,13 @@ def descriptor_notes(pid):
     return notes
 
 
+def attached_programs(pid):
+    """The names of the eBPF programs that a process has links to."""
+    ids = set(re.findall(r"link_id:.*?prog_id:\s+(\d+)", "".join(descriptor_notes(pid)), re.DOTALL))
+    loaded = json.loads(run(program("bpftool"), "--json", "prog").stdout)
+    return {one["name"] for one in loaded if str(one["id"]) in ids}
+
+
 def run(*command, **options):
     options = {"capture_output": True, "text": True, "timeout": 120} | options
     return subprocess.run([str(word) for word in command], **options)
@@ -76,3 +84,9 @@ def write(path, content):
     partial.write_bytes(content if isinstance(content, bytes) else str(content).encode())
     partial.replace(path)
     return path
+
+
+def described_by(btf, folder):
+    """A prefix for a command, which then reads `btf` as the kernel's description of itself."""
+    script = 'mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@"'
+    return ("unshare", "-m", "sh", "-c", script, write(folder / "vmlinux", btf))

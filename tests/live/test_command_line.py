@@ -11,7 +11,7 @@ import termios
 
 import pytest
 
-from harness.support import GPU, PROJECT, RECORDING, descriptor_notes, run, write
+from harness.support import GPU, PROJECT, RECORDING, attached_programs, run, write
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,16 @@ def test_the_table_shows_holders_and_no_control_bytes(build, processes):
     assert "\x1b" not in result.stdout
 
 
-@pytest.mark.parametrize(
-    ("arguments", "hooks"),
-    [(["--bpf", "off"], 0), (["--bpf", "poll"], 0), ([], 5), (["--runqueue-histogram"], 8)],
-)
-def test_only_the_hooks_that_were_asked_for_are_attached(gputally, arguments, hooks):
-    notes = descriptor_notes(gputally.json(*arguments).process.pid)
-    assert sum("link_type" in note and "link_type:\titer" not in note for note in notes) == hooks
+def test_only_the_hooks_that_were_asked_for_are_attached(gputally):
+    def hooks(*arguments):
+        programs = attached_programs(gputally.json(*arguments).process.pid)
+        return {name for name in programs if not name.startswith(("gt_tasks", "gt_files"))}
+
+    assert hooks("--bpf", "off") == hooks("--bpf", "poll") == set()
+    usual = hooks()
+    assert usual >= {"gt_fork", "gt_exit", "gt_free", "gt_sys_enter"}
+    assert hooks("--runqueue-histogram") - usual == {"gt_wakeup", "gt_wakeup_new", "gt_switch"}
+    assert "gt_tcp_state" in usual - hooks("--requests", "off")
 
 
 def test_a_full_disk_is_an_error(build):

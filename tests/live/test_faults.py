@@ -86,7 +86,7 @@ def test_sigkill_leaves_no_program_loaded(gputally):
     programs = set(
         map(int, re.findall(r"prog_id:\s+(\d+)", "".join(descriptor_notes(process.pid))))
     )
-    assert len(programs) == 10
+    assert len(programs) >= 10
     assert all(map(is_loaded, programs))
     process.kill()
     eventually(lambda: not any(map(is_loaded, programs)))

@@ -1,10 +1,11 @@
-"""The eBPF programs on this kernel, which is described to libbpf with RHEL 8's differences."""
+"""The eBPF programs on this kernel, described to libbpf with other kernels' differences."""
 
 import struct
 import sys
 from pathlib import Path
 
-from harness.support import GPU, write
+from harness.servers import SERVICE, ask, connect, start_python
+from harness.support import GPU, attached_programs, described_by
 
 STRUCT = 4
 # The bytes that follow a type's own twelve, by its kind: so many, and so many for each member.
@@ -48,14 +49,30 @@ def btf_like_rhel_8():
     return bytes(btf)
 
 
+def test_requests_without_the_socket_tracepoints(gputally, processes, cgroup, folder):
+    btf = Path("/sys/kernel/btf/vmlinux").read_bytes()
+    prefix = described_by(btf.replace(b"_trace_sock_send_", b"_trace_sock_none_"), folder)
+    handler = (
+        "while (request := link.recv(9)) == b'?': link.send(b'ok')\nlink.recv(9), link.close()"
+    )
+    _, port = start_python(processes, cgroup.child(SERVICE), handler)
+    monitor = gputally.json("--watch-cgroups", cgroup.name, prefix=prefix)
+    assert "gt_sock_write" not in attached_programs(monitor.process.pid)
+    with connect(port) as link:
+        for _ in range(12):
+            ask(link)
+        link.send(b"wait")
+        monitor.row_when("owner", lambda row: row["inflight_requests"] == 1, owner=SERVICE)
+    row = monitor.row_when("owner", lambda row: row["inflight_requests"] == 0, owner=SERVICE)
+    assert row["requests_total"] == 12
+
+
 def test_the_fields_that_rhel_8_has_moved(gputally, processes, folder):
-    btf = write(folder / "vmlinux", btf_like_rhel_8())
-    script = 'mount --bind "$0" /sys/kernel/btf/vmlinux && exec "$@"'
     job = processes.puppet()
     fd = job.open(GPU)
     job.run("server = socket.create_server(('127.0.0.1', 0), backlog=7)")
     job.rename("moved")
-    monitor = gputally.json("--device", GPU, prefix=("unshare", "-m", "sh", "-c", script, btf))
+    monitor = gputally.json("--device", GPU, prefix=described_by(btf_like_rhel_8(), folder))
     job.run(f"ioctls({fd}, 5)")
     report = monitor.fresh()
     assert report.one("source", source="bpf")["status"] == "ok", monitor.log()

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.servers import SERVICE, ask, connect, run_wrk, start_nginx, start_python
-from harness.support import MODES, eventually, program
+from harness.servers import IO_URING_ECHO, SERVICE, ask, connect, run_wrk, start_nginx, start_python
+from harness.support import GPU, MODES, attached_programs, eventually, program
 
 ECHO = "while link.recv(100): link.send(b'ok')"
 FIELDS = {"requests_total", "requests_s", "request_seconds_total", "inflight_requests"}
@@ -69,7 +69,7 @@ def test_nginx_under_wrk(watch, processes, folder, service, workers, http):
 
 def test_pythons_http_server_and_the_estimate(watch, processes, folder, service):
     server = processes.puppet(cgroup=service, cwd=folder, stderr=subprocess.DEVNULL)
-    monitor = watch("--sends-per-request", 2)
+    monitor = watch("--sends-per-request", 2, "--bpf", "trace")
     server.run("""
 import http.server
 web = http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
@@ -102,6 +102,7 @@ while os.splice(link.fileno(), back, 9):
 """,
     "streamed": "link.setsockopt(6, 1, 1)\nwhile link.recv(9): link.send(b'o'), link.send(b'k')",
     "peeked": "while link.recv(9, socket.MSG_PEEK): link.recv(1); link.send(b'ok')",
+    "io_uring": IO_URING_ECHO,
 }
 
 
@@ -174,6 +175,101 @@ def test_a_worker_that_is_passed_a_connection(watch, processes, service, links):
     assert owner(monitor)["requests_total"] == 10
 
 
+def test_a_connection_that_really_is_multipath(watch, processes, service):
+    try:
+        link = socket.socket(proto=socket.IPPROTO_MPTCP)
+    except OSError as error:
+        pytest.skip(f"this kernel lacks MPTCP: {error}")
+    _, port = start_python(processes, service, ECHO, protocol=socket.IPPROTO_MPTCP)
+    monitor = watch()
+    with link:
+        link.connect(("127.0.0.1", port))
+        for _ in range(30):
+            ask(link)
+    assert owner(monitor)["requests_total"] == 30
+
+
+def test_the_hooks_are_attached_only_while_a_covered_process_listens(
+    gputally, processes, cgroup, service, links
+):
+    def is_attached():
+        return "gt_tcp_read" in attached_programs(monitor.process.pid)
+
+    start_python(processes, None, ECHO)
+    processes.puppet(cgroup=service)
+    monitor = gputally.telegraf("--watch-cgroups", cgroup.name, "--interval", 60)
+    monitor.tick()
+    assert not is_attached()
+    server, port = start_python(processes, service, ECHO)
+    eventually(is_attached)
+    for link in links(port, 5):
+        ask(link)
+    assert monitor.tick().one("owner", owner=SERVICE)["requests_total"] == 5
+    processes.end(server.process)
+    eventually(lambda: monitor.tick() and not is_attached())
+
+
+FRONT_DOOR = """
+while link.recv(9):
+    for _ in range(3):
+        inner = pool if pool else socket.create_connection(runner)
+        inner.send(b"?"), inner.recv(9)
+    time.sleep(0.05)
+    link.send(b"ok")
+"""
+# A holder that answers at once, as the child of a front door.
+RUNNER = f"""
+import os, socket, threading
+gpu = open({GPU!r})
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+def handle(link):
+    {ECHO}
+while True:
+    threading.Thread(target=handle, args=(listener.accept()[0],)).start()
+"""
+
+
+@pytest.mark.parametrize("keeps_connection", [True, False])
+@pytest.mark.parametrize("place", ["service", "terminal"])
+def test_a_server_in_two_hops_is_counted_at_its_front_door(
+    gputally, processes, cgroup, links, place, keeps_connection
+):
+    home = cgroup.child(SERVICE) if place == "service" else cgroup
+    front, port = start_python(processes, home, FRONT_DOOR)
+    front.rename("ollama")
+    script = f"open('/proc/self/comm', 'w').write('ollama')\n{RUNNER}"
+    front.run(f"""
+import subprocess
+child = subprocess.Popen([sys.executable, "-Sc", {script!r}], stdout=subprocess.PIPE)
+runner = ("127.0.0.1", int(child.stdout.readline()))
+pool = {keeps_connection} and socket.create_connection(runner)
+""")
+    monitor = gputally.json("--device", GPU)
+    name = SERVICE if place == "service" else "root/ollama"
+    monitor.row_when("owner", lambda row: row["processes"] == 2, owner=name)
+    (link,) = links(port)
+    for _ in range(17):
+        ask(link)
+    row = monitor.fresh().one("owner", owner=name)
+    assert (row["requests_total"], row["inflight_requests"]) == (17, 0)
+    assert row["request_seconds_total"] >= 17 * 0.05
+
+
+@pytest.mark.parametrize("place", ["another service", "another program"])
+def test_a_covered_neighbours_requests_count(watch, processes, cgroup, service, place):
+    homes = (
+        (service, cgroup.child("client.service")) if place == "another service" else [cgroup] * 2
+    )
+    server, port = start_python(processes, homes[0], ECHO)
+    server.rename("server")
+    client = processes.puppet(cgroup=homes[1], name="client")
+    monitor = watch()
+    client.run(f"link = socket.create_connection(('127.0.0.1', {port}))")
+    client.run("for _ in range(20): link.send(b'?'), link.recv(9)")
+    assert [row.get("requests_total") for row in monitor.fresh().all("owner")].count(20) == 1
+
+
 def test_twenty_held_requests(watch, processes, service, links):
     _, port = start_python(
         processes, service, "while link.recv(9): time.sleep(1.5); link.send(b'ok')"
@@ -206,8 +302,8 @@ def test_a_request_that_is_never_answered_leaves_nothing(watch, processes, servi
     assert row["requests_total"] == 0
 
 
-def test_overflow_is_counted_and_passes(watch, processes, service):
-    room, each = 16384, 3500
+def test_17500_requests_in_flight(watch, processes, service):
+    each = 3500
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < each + 100:
         pytest.skip("too few descriptors are allowed")
     monitor = watch(interval=1)
@@ -223,8 +319,8 @@ def test_overflow_is_counted_and_passes(watch, processes, service):
         client.run("len([link.send(b'?') for link in kept])")
         server.run("len([link.recv(9) for link in kept])")
     report = monitor.fresh()
-    assert report.one("owner", owner=SERVICE)["inflight_requests"] == room
-    assert report.one("source", source="bpf")["dropped_total"] == 5 * each - room
+    assert report.one("owner", owner=SERVICE)["inflight_requests"] == 5 * each
+    assert report.one("source", source="bpf")["dropped_total"] == 0
     for server, _ in pairs:
         server.run("len([link.close() for link in kept])")
     assert owner(monitor)["inflight_requests"] == 0

@@ -4,6 +4,9 @@
 //   workload churn PROCESSES CALLS     runs processes in turn, each of which calls getppid CALLS
 //                                      times and spins for some 2 ms; then prints their CPU seconds
 //   workload threads THREADS           the same in threads, without the calls
+//   workload call PERCENT              calls getppid for that much of each second, or for all of it
+//                                      with 0, until the next line; prints how often, and waits
+//                                      again
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -38,6 +41,26 @@ void print_cpu_seconds(int whose) {
   std::fflush(stdout);
 }
 
+void call_until_told(int percent) {
+  using Clock = std::chrono::steady_clock;
+  std::atomic<bool> is_told = false;
+  std::thread listener([&] {
+    std::getchar();
+    is_told = true;
+  });
+  long long calls = 0;
+  for (auto second = Clock::now(); !is_told; second += std::chrono::seconds(1)) {
+    std::this_thread::sleep_until(second);
+    const auto end = second + std::chrono::milliseconds(percent > 0 ? percent * 10 : 1000);
+    while (!is_told && Clock::now() < end) {
+      for (int i = 0; i < 100; ++i, ++calls) ::syscall(SYS_getppid);
+    }
+  }
+  listener.join();
+  std::printf("%lld\n", calls);
+  std::fflush(stdout);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -45,6 +68,10 @@ int main(int argc, char** argv) {
   const std::string mode = argv[1];
   const int count = std::stoi(argv[2]);
   constexpr std::chrono::microseconds kLife{2000};
+  if (mode == "call") {
+    while (std::getchar() != EOF) call_until_told(count);
+    return 0;
+  }
   std::getchar();
   if (mode == "spin") {
     for (int i = 1; i < count; ++i) std::thread(spin).detach();

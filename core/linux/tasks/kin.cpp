@@ -5,7 +5,7 @@
 namespace gputally {
 namespace {
 
-using ByPid = std::unordered_map<std::uint32_t, const Task*>;
+using ByPid = std::unordered_map<std::uint32_t, Task*>;
 
 constexpr int kMostGenerations = 64;
 
@@ -29,6 +29,12 @@ const Task* find_ancestor(const Task& task, const ByPid& by_pid) {
   return found;
 }
 
+/// Whether `parent` takes the requests for a holder that it started, as Ollama does for its runner.
+bool is_front(const Task& parent, const Task& holder) {
+  return !parent.listeners.empty() && !holder.listeners.empty() && parent.comm == holder.comm &&
+         parent.uid == holder.uid && parent.cgroups == holder.cgroups;
+}
+
 }  // namespace
 
 std::set<std::string> find_kin(const std::vector<Task*>& tasks) {
@@ -43,7 +49,7 @@ std::set<std::string> find_kin(const std::vector<Task*>& tasks) {
     }
   }
   ByPid by_pid;
-  for (const Task* task : tasks) {
+  for (Task* task : tasks) {
     if (!task->exited && shared_cgroups.contains(task->cgroups.get())) by_pid[task->key.pid] = task;
   }
   for (Task* task : tasks) {
@@ -51,6 +57,10 @@ std::set<std::string> find_kin(const std::vector<Task*>& tasks) {
     task->ancestor = shares ? find_ancestor(*task, by_pid) : nullptr;
     task->is_kin =
         task->ancestor != nullptr || (task->cgroups && owners.contains(task->cgroups->owner_key));
+  }
+  for (const auto& [pid, task] : by_pid) {
+    const auto parent = has_kin(*task) ? by_pid.find(task->parent) : by_pid.end();
+    if (parent != by_pid.end() && is_front(*parent->second, *task)) parent->second->is_kin = true;
   }
   return owners;
 }

@@ -23,6 +23,7 @@ struct Listener {
 struct Task {
   ProcessKey key;
   bool born = false;  ///< The process started after the last poll.
+  bool ran = false;   ///< The process has had a CPU since the last poll.
   bool exited = false;
   bool listed = false;  ///< A driver names the process.
   bool files_hidden = false;
@@ -74,6 +75,7 @@ struct TaskList {
   std::shared_ptr<const std::vector<std::string>> syscall_names;
   /// Start times count the time for which the host was suspended, and the poll's clock does not.
   std::optional<Nanos> suspended_for;
+  std::optional<double> syscall_coverage;
 };
 
 /// What a reader of tasks is to look for.

@@ -145,11 +145,13 @@ std::span<const OptionInfo> option_table() {
      add_metric_patterns, &Options::metrics},
     {"identifier-labels", "A,B", "", "Labels, such as `user`, to put into collectd's identifiers.",
      add_identifier_labels, &Options::identifier_labels},
-    {"bpf", "trace|poll|off", "the most that works", "`trace`: hooks and iterators. `poll`: iterators alone, with no cost on any syscall. `off`: files alone.",
+    {"bpf", "auto|trace|poll|off", "`auto`", "`auto`: hooks and iterators, with syscalls sampled when counting them all would pass `--overhead-percent`. `trace`: every syscall, at any cost. `poll`: iterators alone. `off`: files alone.",
      [](Options& o, Text text) {
-       o.bpf = choose<BpfMode>(text, {{"trace", BpfMode::Trace}, {"poll", BpfMode::Poll}, {"off", BpfMode::Off}});
+       o.bpf = choose<BpfMode>(text, {{"auto", BpfMode::Auto}, {"trace", BpfMode::Trace}, {"poll", BpfMode::Poll}, {"off", BpfMode::Off}});
      }},
-    {"runqueue-histogram", "", "off", "Attach the scheduler hooks, for wait percentiles.",
+    {"overhead-percent", "X", "1", "How much of any one CPU's time the syscall hooks may take with `--bpf auto`.",
+     [](Options& o, Text text) { o.overhead_percent = number_between(text, 0.1, 100); }},
+    {"runqueue-histogram", "", "off", "Attach the scheduler hooks, for wait percentiles. It turns `--bpf auto` into `trace`.",
      [](Options& o, Text text) { o.runqueue_histogram = yes_or_no(text); }},
     {"requests", "on|off", "on", "Count the requests and accept queues of TCP servers.",
      [](Options& o, Text text) { o.requests = yes_or_no(text); }},

@@ -13,7 +13,7 @@
 
 namespace gputally {
 
-enum class BpfMode : std::uint8_t { Trace, Poll, Off };
+enum class BpfMode : std::uint8_t { Auto, Trace, Poll, Off };
 
 /// Each has defaults of its own.
 enum class Frontend : std::uint8_t { CommandLine, Telegraf, Netdata, Collectd };
@@ -26,7 +26,8 @@ struct Options {
   std::vector<std::string> devices;
   /// One of `devices` that is missing is reported and waited for, and not refused.
   bool waits_for_devices = false;
-  BpfMode bpf = BpfMode::Trace;
+  BpfMode bpf = BpfMode::Auto;
+  double overhead_percent = 1;
   bool runqueue_histogram = false;
   bool requests = true;
   std::string host_root = "/";

@@ -4,6 +4,19 @@
 #include "plugins/common/runtime/privileges_linux.hpp"
 
 namespace gputally {
+namespace {
+
+BpfReader::Settings tracing_settings(const Options& options) {
+  const bool has_budget = options.bpf == BpfMode::Auto && !options.runqueue_histogram;
+  return {.enabled = options.bpf != BpfMode::Off,
+          .hooks = options.bpf == BpfMode::Auto || options.bpf == BpfMode::Trace,
+          .budget = has_budget ? std::optional(options.overhead_percent / 100) : std::nullopt,
+          .histogram = options.runqueue_histogram,
+          .requests = options.requests,
+          .watch = options.watch_cgroups};
+}
+
+}  // namespace
 
 void serve_as_child_if_asked() {}
 
@@ -25,12 +38,7 @@ std::unique_ptr<Sampler> make_sampler(const Options& options) {
   const bool own_program = options.frontend != Frontend::Collectd;
   if (own_program) raise_privileges(options);
   const auto host = std::make_shared<const Host>(options.host_root);
-  auto tracing =
-      std::make_unique<BpfReader>(host, BpfReader::Settings{.enabled = options.bpf != BpfMode::Off,
-                                                            .hooks = options.bpf == BpfMode::Trace,
-                                                            .histogram = options.runqueue_histogram,
-                                                            .requests = options.requests,
-                                                            .watch = options.watch_cgroups});
+  auto tracing = std::make_unique<BpfReader>(host, tracing_settings(options));
   auto sampler = std::make_unique<LinuxSampler>(host, std::move(tracing), std::move(settings));
   if (own_program) lower_privileges();
   return sampler;

@@ -1,0 +1,214 @@
+#include "bpf/syscall_hooks.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <random>
+
+#include "bpf/syscall_budget.hpp"
+#include "core/support/reading_time.hpp"
+
+namespace gputally::bpf {
+
+/// Times the cheapest syscall. Most of what a hook costs is the slower path that the kernel takes
+/// for it, which no program can time from inside.
+class SyscallTimer {
+ public:
+  void measure() {
+    constexpr int kBatches = 3;
+    constexpr int kCalls = 20;
+    constexpr std::size_t kKept = 15;
+    Nanos best = Nanos::max();
+    for (int batch = 0; batch < kBatches; ++batch) {
+      const Nanos began = monotonic_now();
+      for (int call = 0; call < kCalls; ++call) ::syscall(SYS_getppid);
+      best = std::min(best, monotonic_now() - began);
+    }
+    if (times_.size() == kKept) times_.erase(times_.begin());
+    times_.push_back(best / kCalls);
+  }
+
+  [[nodiscard]] Nanos median() const {
+    std::vector<Nanos> sorted = times_;
+    std::ranges::sort(sorted);
+    return sorted.at(sorted.size() / 2);
+  }
+
+ private:
+  std::vector<Nanos> times_;
+};
+
+class SyscallHooks::Switch {
+ public:
+  Switch(std::shared_ptr<const Programs> programs, double budget)
+      : programs_(std::move(programs)), control_(programs_->control()), budget_(budget) {
+    unhooked_.measure();
+    if (const Errno error = count_exactly(); error.code != 0) {
+      throw std::system_error(error.code, std::generic_category(), "cannot attach to syscalls");
+    }
+  }
+
+  void run() {
+    take_busiest_runs();
+    for (Nanos began = monotonic_now(); !stopping_;) {
+      const SyscallBudget::Slot slot = budget_.next();
+      budget_.note(slot.is_exact() ? run_exact(began, slot) : run_sampled(began, slot));
+      // Slots follow each other with no gap, unless the thread was kept waiting for a whole one.
+      const Nanos now = monotonic_now();
+      began = now - began > 2 * slot.length || slot.is_exact() ? now : began + slot.length;
+    }
+  }
+
+  void stop() {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    stopped_.notify_all();
+  }
+
+  double take_coverage() {
+    const std::lock_guard lock(mutex_);
+    add_up_coverage();
+    const Nanos span = std::exchange(span_, {});
+    return 1 - to_seconds(std::exchange(missed_, {})) / to_seconds(std::max(span, Nanos{1}));
+  }
+
+ private:
+  void sleep_until(Nanos time) {
+    std::unique_lock lock(mutex_);
+    stopped_.wait_until(lock, std::chrono::steady_clock::time_point(time),
+                        [&] { return stopping_.load(); });
+  }
+
+  void add_up_coverage() {
+    const Nanos now = monotonic_now();
+    const Nanos passed = now - std::exchange(added_until_, now);
+    span_ += passed;
+    missed_ += part_of(passed, 1 - coverage_);
+  }
+
+  void set_coverage(double coverage) {
+    const std::lock_guard lock(mutex_);
+    add_up_coverage();
+    coverage_ = coverage;
+  }
+
+  Errno count_exactly() {
+    auto entry = programs_->attach(Programs::Hooks::SyscallEntry);
+    auto exit = entry ? programs_->attach(Programs::Hooks::SyscallExit) : entry.error();
+    set_coverage(exit ? 1 : 0);
+    if (!exit) return exit.error();
+    lasting_ = {std::move(*entry), std::move(*exit)};
+    std::atomic_ref(control_.exact_since) = static_cast<__u64>(monotonic_now().count());
+    return {};
+  }
+
+  /// How often the hook has run since the last call, on the CPU where it ran most.
+  std::int64_t take_busiest_runs() {
+    const std::vector<std::int64_t> before = runs_;
+    const __u32 only = 0;
+    bpf_map_lookup_elem(programs_->maps().hook_runs, &only, runs_.data());
+    std::int64_t most = 0;
+    for (std::size_t cpu = 0; cpu < runs_.size(); ++cpu) {
+      most = std::max(most, runs_[cpu] - before[cpu]);
+    }
+    return most;
+  }
+
+  /// What the hooks add to a covered process's syscall. They must be attached.
+  Nanos time_hooks() {
+    // Beside another tracer the slow path is already taken, and gputally still answers for a part.
+    constexpr Nanos kLeast{40};
+    const std::atomic_ref timed(control_.timed_tgid);
+    timed = control_.own_tgid;
+    hooked_.measure();
+    timed = 0;
+    return std::max(hooked_.median() - unhooked_.median(), kLeast);
+  }
+
+  void open_window(Nanos length, int weight, Nanos call_cost) {
+    const double share = std::min(to_seconds(call_cost) / to_seconds(length), 0.1);
+    std::atomic_ref(control_.window.until) = 0;
+    ++control_.window.number;
+    control_.window.weight = static_cast<__u32>(weight);
+    control_.window.call_share = static_cast<__u32>(share * int{GT_WHOLE});
+    std::atomic_ref(control_.window.until) = static_cast<__u64>((monotonic_now() + length).count());
+  }
+
+  SyscallBudget::Outcome run_exact(Nanos began, const SyscallBudget::Slot& slot) {
+    sleep_until(began);
+    const bool is_attached = lasting_ || count_exactly().code == 0;
+    const Nanos call_cost = is_attached ? time_hooks() : Nanos{};
+    sleep_until(began + slot.length);
+    return {std::max(monotonic_now() - began, slot.length), call_cost * take_busiest_runs()};
+  }
+
+  SyscallBudget::Outcome run_sampled(Nanos began, const SyscallBudget::Slot& slot) {
+    set_coverage(1.0 / slot.weight);
+    std::atomic_ref(control_.exact_since) = 0;
+    lasting_.reset();
+    const Nanos window = slot.window();
+    const double place = std::uniform_real_distribution(0.0, 1.0)(random_);
+    sleep_until(began + part_of(slot.length - window, place));
+
+    unhooked_.measure();
+    const Nanos cpu_before = thread_cpu_time();
+    Nanos call_cost{};
+    if (const auto attached = programs_->attach(Programs::Hooks::SyscallEntry)) {
+      // The calls that are timed need an open window, and nothing counts in this one.
+      open_window(slot.length, 0, {});
+      call_cost = time_hooks();
+      open_window(window, slot.weight, call_cost);
+      sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
+    } else {
+      set_coverage(0);
+    }
+    return {window, call_cost * take_busiest_runs(), thread_cpu_time() - cpu_before};
+  }
+
+  const std::shared_ptr<const Programs> programs_;
+  gt_control& control_;
+  SyscallBudget budget_;
+  /// Both hooks, while counts are exact.
+  std::optional<std::pair<Attachment, Attachment>> lasting_;
+  SyscallTimer unhooked_;
+  SyscallTimer hooked_;
+  std::vector<std::int64_t> runs_ =
+      std::vector<std::int64_t>(static_cast<std::size_t>(std::max(libbpf_num_possible_cpus(), 1)));
+  std::minstd_rand random_{std::random_device()()};
+
+  std::mutex mutex_;
+  std::condition_variable stopped_;
+  std::atomic<bool> stopping_ = false;
+  double coverage_ = 1;
+  Nanos added_until_ = monotonic_now();
+  Nanos span_{};
+  Nanos missed_{};
+};
+
+SyscallHooks::SyscallHooks(std::shared_ptr<const Programs> programs, std::optional<double> budget)
+    : switch_(std::make_shared<Switch>(std::move(programs), budget.value_or(1))),
+      has_budget_(budget.has_value()) {}
+
+SyscallHooks::~SyscallHooks() {
+  switch_->stop();
+}
+
+void SyscallHooks::keep_budget() {
+  try {
+    if (has_budget_) worker_.start([shared = switch_] { shared->run(); });
+  } catch (const std::system_error&) {
+    // Counts stay exact, and the next poll tries again.
+    return;
+  }
+}
+
+double SyscallHooks::take_coverage() {
+  return switch_->take_coverage();
+}
+
+}  // namespace gputally::bpf
