@@ -74,7 +74,10 @@ void FileTracker::set_probes(TracedTask& process) {
   // Where some do not fit, or the map is full, the probes fall short and each poll scans.
   gt_probes probes{.count = static_cast<__u32>(std::min<std::size_t>(fds.size(), GT_MAX_PROBES))};
   std::copy_n(fds.begin(), probes.count, probes.fds);
-  if (probes_.set(process.host_pid, probes)) probed_[process.host_pid] = process.key;
+  if (probes_.set(process.host_pid, probes) &&
+      probed_.insert_or_assign(process.host_pid, process.key).second) {
+    ++programs_.control().probed[process.host_pid % GT_PROBED_PLACES];
+  }
   process.probes = std::move(fds);
 }
 
@@ -84,6 +87,7 @@ void FileTracker::forget(TracedTask& process) {
   const auto found = probed_.find(process.host_pid);
   if (found == probed_.end() || found->second != process.key) return;
   probes_.erase(found->first);
+  --programs_.control().probed[found->first % GT_PROBED_PLACES];
   probed_.erase(found);
 }
 

@@ -15,6 +15,7 @@ enum {
   GT_WAIT_BUCKETS = 72,
   GT_MAX_DEVICES = 64,
   GT_MAX_PROBES = 31,
+  GT_PROBED_PLACES = 1024,
   GT_NAME_SIZE = 256,
   GT_WHOLE = 1 << 24,  // 1, as a fixed-point number.
 };
@@ -70,6 +71,7 @@ struct gt_window {
 // Mapped into user space.
 struct gt_control {
   __u64 dropped;
+  __u64 pass_began;
   __u64 exact_since;  // From when the syscall hooks have seen every call; 0 while they sample.
   struct gt_window window;
   __u32 own_tgid;    // The reader's PID on the host.
@@ -82,6 +84,9 @@ struct gt_control {
   __u32 has_kin_cgroups;
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];
+  // How many of the processes in gt_probes have each remainder of their PID. Most have no probes,
+  // and this is quicker to ask.
+  __u16 probed[GT_PROBED_PLACES];
 };
 
 // A set of cgroups counts as watched from when it is first seen until user space has read its
@@ -123,6 +128,7 @@ enum gt_record_type {
   GT_CGROUP_NAME,
   GT_CGROUPS_END,
   GT_LISTENED,
+  GT_UNCHANGED,  // A header alone: all that was last sent of the process still holds.
 };
 
 // Records come from the iterators and from the ring, and all start like this.

@@ -151,11 +151,12 @@ Errno Programs::start(const gt_config& config, const KernelHooks* kernel) {
   if (hooks) choose_hooks(*kernel);
   const auto& maps = skeleton_->maps;
   for (bpf_map* map :
-       {maps.gt_calls, maps.gt_waits, maps.gt_requests, maps.gt_turns,
+       {maps.gt_calls, maps.gt_waits, maps.gt_listed, maps.gt_requests, maps.gt_turns,
         maps.gt_inflight, maps.gt_clients, maps.gt_marks, maps.gt_hook_runs}) {
     bpf_map__set_autocreate(map, hooks);
   }
   if (this->config().requests_on_syscalls == 0) bpf_map__set_max_entries(maps.gt_requests, 1);
+  if (config.watching == 0) bpf_map__set_max_entries(maps.gt_listed, 1);
   Errno error{-gputally_bpf__load(skeleton_.get())};
   if (error.code == 0 && hooks) error = attach_hooks();
   return error.code == 0 ? attach_iterators(hooks) : error;

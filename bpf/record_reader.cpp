@@ -160,6 +160,9 @@ void RecordReader::read(std::string_view record) {
       return read_thread(decode<gt_thread_record>(record));
     case GT_PROCESS:
       return read_process(decode<gt_process_record>(record));
+    case GT_UNCHANGED:
+      process_of(header).passed = process_of(header).slept = now_;
+      return;
     case GT_CALLS:
       return read_calls(record);
     case GT_WAITS:

@@ -24,9 +24,7 @@ void write_requests(TracedTask& process) {
   const HookCounts& counts = process.hooks;
   const std::array values{counts.requests, counts.request_ns, counts.reply_writes,
                           process.inflight};
-  const bool serves = listens_with_backlog(process) || counts.reply_writes > 0 ||
-                      process.inflight > 0 || process.readings.get(kRequestMetrics[0]);
-  for (std::size_t i = 0; serves && i < values.size(); ++i) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
     process.readings.set(kRequestMetrics.at(i), values.at(i));
   }
 }
@@ -133,9 +131,12 @@ void RequestTracker::after_pass(Nanos now, bool is_exact) {
       hooks_->settle(is_needed || has_written || std::ranges::any_of(live, has_open_requests)) &&
       (is_exact || !on_syscalls);
   for (auto& [key, process] : table_.entries) {
+    process.serves = process.serves || listens_with_backlog(process) ||
+                     process.hooks.reply_writes > 0 || process.inflight > 0;
+    if (!process.serves) continue;
     if (is_counted) {
       write_requests(process);
-    } else if (process.readings.get(kRequestMetrics[0])) {
+    } else {
       process.readings.erase_if([](Metric id) { return std::ranges::count(kRequestMetrics, id); });
     }
   }

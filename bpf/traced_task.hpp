@@ -39,10 +39,12 @@ struct TracedTask : TaskEntry {
   std::uint32_t host_parent = 0;
   std::uint64_t cgroup_key = 0;
   bool has_cgroups = false;  ///< `cgroups` is what `cgroup_key` stands for.
+  bool serves = false;       ///< It has listened or answered, and so has request fields.
   std::uint32_t file_slots = 0;
   std::int64_t inflight = 0;
   Nanos reported{};  ///< When any record last told of the process.
   Nanos passed{-1};  ///< When the iterator last listed it.
+  Nanos slept{-1};   ///< When the iterator last said that nothing had changed.
   std::optional<std::int64_t> scanned_events;
   std::vector<std::uint32_t> probes;
   std::vector<GpuFile> unprobed;  ///< What the last scan found beyond the room for probes.

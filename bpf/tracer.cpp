@@ -34,7 +34,8 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
   }
   // A process that only a hook has reported so far has threads that are yet to be seen.
   process.current = process.passed == now || (hooks_ && process.exited);
-  if (process.reported == now || process.exited) process.threads.finish(now, process.readings);
+  const bool has_news = process.reported == now && process.slept != now;
+  if (has_news || process.exited) process.threads.finish(now, process.readings);
   if (process.hook_runs.size() > 1) {
     std::erase_if(process.hook_runs,
                   [&](const auto& run) { return now - run.second.seen > kKeepUnseenRun; });
@@ -77,6 +78,7 @@ Read<TaskList> Tracer::read(const TaskQuery& query) {
 Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   const Nanos now = monotonic_now();
   const std::uint32_t pass = ++programs_->control().pass;
+  programs_->control().pass_began = static_cast<__u64>(now.count());
   const std::vector<std::uint32_t>& listed = query.listed;
   if (hooks_) {
     for (const std::uint32_t pid : listed) {

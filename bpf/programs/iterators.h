@@ -18,6 +18,7 @@ static __noinline void send_probe(struct seq_file* seq, struct task_struct* task
 static __always_inline void send_probes(struct seq_file* seq, struct task_struct* task,
                                         const struct gt_header* header) {
   const __u32 tgid = task->tgid;
+  if (!control.probed[tgid % GT_PROBED_PLACES]) return;
   const struct gt_probes* probes = bpf_map_lookup_elem(&gt_probes, &tgid);
   if (!probes) return;
   for (__u32 i = 0; i < GT_MAX_PROBES && i < probes->count; i++)
@@ -29,6 +30,40 @@ static __always_inline bool speaks_for_process(struct task_struct* task) {
   struct task_struct* leader = task->group_leader;
   if (leader->mm || task->signal->live.counter == 0) return task->pid == task->tgid;
   return task->mm != 0;
+}
+
+// A process's memory can shrink while it sleeps, so it is listed in full now and then.
+#define LONGEST_UNCHANGED_NS 8000000000ULL
+#define LISTING_PLACES 32768
+
+// When a process was last listed in full, and a hash of what it was like.
+struct listing {
+  __u64 at;
+  __u64 state;
+};
+
+// By the remainder of the PID. Two processes that share a place are listed in full each time.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, LISTING_PLACES);
+  __type(key, __u32);
+  __type(value, struct listing);
+} gt_listed SEC(".maps");
+
+// Whether a process that has one thread, and is only watched, has slept since it was last listed in
+// full. It must be asked of every process in every pass.
+static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
+  const __u32 place = (__u32)task->tgid % LISTING_PLACES;
+  struct listing* last = bpf_map_lookup_elem(&gt_listed, &place);
+  if (!last) return false;
+  const bool is_simple = marks_of(task->tgid) == GT_WATCHED && task->signal->nr_threads == 1;
+  const __u64 state =
+      is_simple ? scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime) : 0;
+  const __u64 age = control.pass_began - last->at;
+  // When its buffer is full, the kernel drops a task's output and runs the program for it again.
+  if (state && state == last->state && age > 0 && age < LONGEST_UNCHANGED_NS) return true;
+  *last = (struct listing){control.pass_began, state};
+  return false;
 }
 
 static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
@@ -47,11 +82,13 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
     pid = visible_pid(task);
   }
   const bool speaks = pid && speaks_for_process(task);
+  bool slept = false;
   if (speaks) {
     cgroups = cgroups_key(task);
     if (hooked && !dead) {
       update_watch_mark(task, cgroups);
       update_kin_mark(task, cgroups);
+      slept = config.watching && has_slept(task, cgroups);
     } else {
       introduce_cgroups(task, cgroups);
     }
@@ -66,6 +103,12 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
   if (!pid) return 0;
 
   const struct gt_header header = header_of(task, pid);
+  if (slept) {
+    struct gt_header unchanged = typed(&header, GT_UNCHANGED, sizeof unchanged);
+    bpf_seq_write(seq, &unchanged, sizeof unchanged);
+    send_probes(seq, task, &header);
+    return 0;
+  }
   send_thread(seq, task, &header, GT_THREAD_LISTED);
   if (hooked) {
     struct calls_state* state = bpf_task_storage_get(&gt_calls, task, 0, 0);
