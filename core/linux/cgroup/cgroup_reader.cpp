@@ -1,6 +1,6 @@
 #include "core/linux/cgroup/cgroup_reader.hpp"
 
-#include <set>
+#include <algorithm>
 
 #include "core/linux/host/proc_parsers.hpp"
 #include "core/support/text.hpp"
@@ -38,7 +38,8 @@ std::optional<std::int64_t> CgroupReader::expect(const std::string& file,
   return std::nullopt;
 }
 
-void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups) {
+void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups, Stir stir,
+                           Groups& groups) {
   const auto directory = [](const std::string& mount, const Membership::Place& place) {
     return mount.empty() || place.own.empty() ? std::string() : mount + place.own;
   };
@@ -53,16 +54,16 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   const std::string cpuacct = directory(mounts.cpuacct, cgroups.cpuacct);
   Readings cpu;
   if (!unified.empty()) {
-    const std::string& stat = files_.text(unified, "cpu.stat");
+    const std::string& stat = files_.text(unified, "cpu.stat", Pace::Runs, stir);
     cpu.set(metric("cgroup_cpu_seconds_total"),
             expect(stat, from_micro(find_keyed_number(stat, "usage_usec"))));
     for (const auto& [id, name] : kPressureFiles) {
-      const std::string& file = files_.text(unified, name);
+      const std::string& file = files_.text(unified, name, Pace::Pressure, stir);
       cpu.set(id, expect(file, parse_pressure(file)));
     }
   } else if (!cpuacct.empty()) {
     cpu.set(metric("cgroup_cpu_seconds_total"),
-            whole_number(files_.text(cpuacct, "cpuacct.usage")));
+            whole_number(files_.text(cpuacct, "cpuacct.usage", Pace::Runs, stir)));
   }
   add("cpu " + (unified.empty() ? cpuacct : unified), std::move(cpu));
 
@@ -71,8 +72,10 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   if (home.empty()) return;
   Readings memory;
   memory.set(metric("memory_bytes"),
-             whole_number(files_.text(home, v1 ? "memory.usage_in_bytes" : "memory.current")));
-  const std::string& events = files_.text(home, v1 ? "memory.oom_control" : "memory.events");
+             whole_number(files_.text(home, v1 ? "memory.usage_in_bytes" : "memory.current",
+                                      Pace::Runs, stir)));
+  const std::string& events = v1 ? files_.text(home, "memory.oom_control", Pace::Runs, stir)
+                                 : files_.text(home, "memory.events", Pace::Notice, stir);
   const auto kills = expect(events, find_keyed_number(events, "oom_kill"));
   memory.set(metric("oom_kills"), kills);
   memory.set(metric("oom_kills_total"), kills);
@@ -82,7 +85,7 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   add("memory " + home + (folder ? ' ' + std::to_string(folder->inode) : ""), std::move(memory));
 }
 
-void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgroups,
+void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgroups, Stir stir,
                               Groups& groups) {
   const bool v1 = !cgroups.cpu.leaf.empty();
   const std::string& mount = v1 ? mounts.cpu : mounts.unified;
@@ -91,7 +94,7 @@ void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgro
   // A quota shows only in the counters of the cgroup that has it, so each level is read.
   while (true) {
     std::string directory = mount + std::string(path);
-    const std::string& stat = files_.text(directory, "cpu.stat");
+    const std::string& stat = files_.text(directory, "cpu.stat", Pace::Runs, stir);
     const auto throttled = v1 ? find_keyed_number(stat, "throttled_time")
                               : from_micro(find_keyed_number(stat, "throttled_usec"));
     if (throttled) {
@@ -131,16 +134,28 @@ Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
   if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
     return {.health = {Status::Absent, Cause::NoCgroups, "no cgroup file system is mounted"}};
   }
-  CgroupFigures figures;
-  std::set<const Membership*> with_holders;
+  struct Members {
+    Stir stir = Stir::Slept;
+    bool has_holder = false;
+  };
+  std::unordered_map<const Membership*, Members> members;
   for (const Task* task : tasks.tasks) {
-    const auto [place, is_new] = figures.try_emplace(task->cgroups.get());
-    if (task->is_holder() && with_holders.insert(task->cgroups.get()).second) {
-      add_freezer(mounts, *task->cgroups, place->second);
-    }
-    if (!is_new) continue;
-    add_own(mounts, *task->cgroups, place->second);
-    add_quotas(mounts, *task->cgroups, place->second);
+    Members& found = members[task->cgroups.get()];
+    found.stir = std::max(found.stir, task->exited || task->born ? Stir::CameOrWent
+                                      : task->ran                ? Stir::Ran
+                                                                 : Stir::Slept);
+    found.has_holder = found.has_holder || task->is_holder();
+  }
+  // Sets of cgroups share files, and the first to ask for one decides whether it is read.
+  std::vector<std::pair<const Membership*, Members>> sets(members.begin(), members.end());
+  std::ranges::sort(sets, std::greater(), [](const auto& set) { return set.second.stir; });
+  files_.begin(monotonic_now());
+  CgroupFigures figures;
+  for (const auto& [cgroups, found] : sets) {
+    Groups& groups = figures[cgroups];
+    if (found.has_holder) add_freezer(mounts, *cgroups, groups);
+    add_own(mounts, *cgroups, found.stir, groups);
+    add_quotas(mounts, *cgroups, found.stir, groups);
   }
   Health health;
   if (files_.finish()) {

@@ -24,13 +24,15 @@ class CgroupReader {
 
  private:
   using Groups = std::vector<GroupSample>;
+  using Pace = CgroupFileCache::Pace;
+  using Stir = CgroupFileCache::Stir;
 
   /// Counts a file that has text and lacks a number that it always has.
   std::optional<std::int64_t> expect(const std::string& file, std::optional<std::int64_t> number);
 
-  void add_own(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
+  void add_own(const CgroupMounts& mounts, const Membership& cgroups, Stir stir, Groups& groups);
   void add_freezer(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
-  void add_quotas(const CgroupMounts& mounts, const Membership& cgroups, Groups& groups);
+  void add_quotas(const CgroupMounts& mounts, const Membership& cgroups, Stir stir, Groups& groups);
 
   std::shared_ptr<const Host> host_;
   CgroupFileCache files_;

@@ -37,6 +37,8 @@ std::optional<std::int64_t> parse_pressure(std::string_view text);
 struct NetworkBytes {
   std::int64_t received = 0;
   std::int64_t sent = 0;
+
+  bool operator==(const NetworkBytes&) const = default;
 };
 
 /// Sums the lines of `net/dev`, such as `eth0: 3000 20 0 0 0 0 0 0 4000 25 0 0 0 0 0 0`.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "core/linux/host/proc_parsers.hpp"
 #include "core/linux/net/listener_reader.hpp"
 
 namespace gputally {
@@ -24,37 +23,44 @@ NetReader::NetReader(std::shared_ptr<const Host> host)
   if (host_namespace_ == 0) host_namespace_ = own_namespace_;
 }
 
+bool NetReader::read_bytes(Namespace& space, Nanos now) const {
+  // This file is not kept open, which would keep the namespace alive. It comes a page at a time.
+  const std::string path = std::to_string(space.carrier->key.pid) + "/net/dev";
+  auto text = host_->proc->read_record(path);
+  if (text && text->size() > kWellUnderPage) text = host_->proc->read(path);
+  const auto bytes = text ? parse_net_dev(*text) : std::nullopt;
+  // A sidecar that is not covered may use the namespace while those that are sleep.
+  if (std::exchange(space.bytes, bytes) != bytes) space.schedule.stir(now);
+  space.schedule.note_read(now);
+  return text && !bytes;
+}
+
 std::int64_t NetReader::add_namespaces(const TaskList& tasks, TaskGroups& groups) {
-  // A pod's bytes go to a GPU holder if there is one, and to its sandbox only if nothing else
-  // runs. Among equals they stay where they were.
-  const auto rank = [&](const Task& process) {
-    const auto last = carriers_.find(process.network_namespace);
-    const bool carried = last != carriers_.end() && last->second == process.key;
-    return std::tuple(!process.holds_gpu(), process.comm == "pause", !carried, process.key.start,
-                      process.key.pid);
-  };
-  std::map<std::uint64_t, const Task*> chosen;
+  const Nanos now = monotonic_now();
   for (const Task* process : tasks.tasks) {
     const std::uint64_t id = process->network_namespace;
     if (id == 0 || id == host_namespace_ || !process->covered()) continue;
-    const Task*& best = chosen[id];
-    if (best == nullptr || rank(*process) < rank(*best)) best = process;
+    Namespace& space = namespaces_[id];
+    if (process->ran) space.schedule.stir(now);
+    // A pod's bytes go to a GPU holder if there is one, and to its sandbox only if nothing else
+    // runs. Among equals they stay where they were.
+    const auto rank = [&](const Task& one) {
+      return std::tuple(!one.holds_gpu(), one.comm == "pause", one.key != space.last_carrier,
+                        one.key.start, one.key.pid);
+    };
+    if (space.carrier == nullptr || rank(*process) < rank(*space.carrier)) space.carrier = process;
   }
-  carriers_.clear();
+  std::erase_if(namespaces_, [](const auto& entry) { return entry.second.carrier == nullptr; });
   std::int64_t malformed = 0;
-  for (const auto& [id, process] : chosen) {
-    carriers_[id] = process->key;
-    // This file is not kept open, which would keep the namespace alive. It comes a page at a time.
-    const std::string path = std::to_string(process->key.pid) + "/net/dev";
-    auto text = host_->proc->read_record(path);
-    if (text && text->size() > kWellUnderPage) text = host_->proc->read(path);
-    const auto bytes = text ? parse_net_dev(*text) : std::nullopt;
-    if (text && !bytes) ++malformed;
-    if (!bytes) continue;
-    GroupSample group{.id = "net " + std::to_string(id), .process = process->key};
-    group.readings.set(metric("network_rx_bytes_total"), bytes->received);
-    group.readings.set(metric("network_tx_bytes_total"), bytes->sent);
-    groups.emplace(process, std::move(group));
+  for (auto& [id, space] : namespaces_) {
+    if (!space.bytes || space.schedule.is_due(now)) malformed += read_bytes(space, now) ? 1 : 0;
+    const Task* carrier = std::exchange(space.carrier, nullptr);
+    space.last_carrier = carrier->key;
+    if (!space.bytes) continue;
+    GroupSample group{.id = "net " + std::to_string(id), .process = carrier->key};
+    group.readings.set(metric("network_rx_bytes_total"), space.bytes->received);
+    group.readings.set(metric("network_tx_bytes_total"), space.bytes->sent);
+    groups.emplace(carrier, std::move(group));
   }
   return malformed;
 }

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "core/linux/host/host.hpp"
+#include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/tasks/rest_schedule.hpp"
 #include "core/linux/tasks/task.hpp"
 
 namespace gputally {
@@ -20,6 +23,15 @@ class NetReader {
   Read<TaskGroups> read(const TaskList& tasks);
 
  private:
+  struct Namespace {
+    ProcessKey last_carrier;  ///< The process that its bytes were last shown under.
+    const Task* carrier = nullptr;
+    std::optional<NetworkBytes> bytes;
+    RestSchedule schedule;
+  };
+
+  /// Says whether the file was malformed.
+  bool read_bytes(Namespace& space, Nanos now) const;
   /// Gives the number of files that were malformed.
   std::int64_t add_namespaces(const TaskList& tasks, TaskGroups& groups);
   void add_listeners(const TaskList& tasks, TaskGroups& groups) const;
@@ -27,8 +39,7 @@ class NetReader {
   std::shared_ptr<const Host> host_;
   std::uint64_t own_namespace_;
   std::uint64_t host_namespace_;
-  /// The process that each namespace's bytes were last shown under.
-  std::map<std::uint64_t, ProcessKey> carriers_;
+  std::unordered_map<std::uint64_t, Namespace> namespaces_;
 };
 
 }  // namespace gputally

@@ -16,6 +16,7 @@ class ScanSchedule {
   static constexpr std::chrono::seconds kLongestGap{20};
 
   void note_run() { ran_ = true; }
+  void note_no_change() { ran_ = false; }
   [[nodiscard]] bool due(Nanos now) const { return ran_ && now >= earliest_; }
   [[nodiscard]] bool overdue(Nanos now) const { return now >= latest_; }
   /// A look costs about a microsecond for each descriptor, so a large table waits longer.
@@ -43,6 +44,7 @@ struct TaskEntry : Task {
 
   void note_run() {
     ++runs;
+    ran = true;
     scans.note_run();
   }
 };
@@ -70,7 +72,7 @@ class TaskTable {
         std::exchange(pass_began_, std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec));
     suspended_for_ = *pass_began_ - monotonic_now();
     for (auto& [key, entry] : entries) {
-      if (std::exchange(entry.current, false)) entry.born = false;
+      if (std::exchange(entry.current, false)) entry.born = entry.ran = false;
     }
   }
 
