@@ -40,11 +40,13 @@ bool is_on(const Descriptor& file, long file_system) {
 Result<FileStatus> status_at(const Descriptor& directory, const char* path, int flags) {
   struct statx found {};
   if (::statx(directory.get(), path, flags | AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
-              STATX_TYPE | STATX_INO, &found) != 0) {
+              STATX_TYPE | STATX_INO | STATX_SIZE, &found) != 0) {
     return Errno{errno};
   }
-  FileStatus status{
-      .major = found.stx_rdev_major, .minor = found.stx_rdev_minor, .inode = found.stx_ino};
+  FileStatus status{.major = found.stx_rdev_major,
+                    .minor = found.stx_rdev_minor,
+                    .inode = found.stx_ino,
+                    .size = found.stx_size};
   if (S_ISCHR(found.stx_mode)) status.type = FileStatus::Type::CharacterDevice;
   if (S_ISSOCK(found.stx_mode)) status.type = FileStatus::Type::Socket;
   return status;

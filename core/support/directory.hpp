@@ -23,6 +23,7 @@ struct FileStatus {
   std::uint32_t major = 0;  ///< Of the device that a node stands for.
   std::uint32_t minor = 0;
   std::uint64_t inode = 0;
+  std::uint64_t size = 0;
 };
 
 inline std::string join_path(std::string folder, std::string_view name) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "core/linux/tasks/kin.hpp"
+#include "core/linux/tasks/rest_schedule.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
 namespace {
 
 constexpr std::int64_t kLargeTable = 4096;
+constexpr std::chrono::seconds kOldAge{10};
 
 Nanos from_ticks(std::int64_t ticks) {
   static const Nanos kTick = Nanos(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
@@ -49,6 +51,15 @@ bool ProcReader::read_clock(std::uint32_t pid, Slot& slot) const {
   return slot.cpu_ns != before;
 }
 
+bool ProcReader::is_old(const Task& process, Nanos now) const {
+  return host_->proc_is_ours && now + table_.suspended_for() - process.key.start > kOldAge;
+}
+
+bool ProcReader::is_settled(const Task& process, const Slot& slot, Nanos now) const {
+  return process.watched() && !process.holds_gpu() && !process.is_kin && is_old(process, now) &&
+         now - slot.placed < RestSchedule::kLongestRest;
+}
+
 void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes, bool ran) {
   TaskEntry& process = open.process;
   const std::string folder = live_thread_prefix(open.directory, open.stat) + "fd/";
@@ -65,12 +76,19 @@ void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes
                                  }) > 0;
   if (closed_one) process.scans = {};
   if (!process.scans.due(open.now) && !process.scans.overdue(open.now)) return;
+  // From Linux 6.2 the folder's size is the number of descriptors.
+  const std::uint64_t count = open.directory.status(folder).or_empty().size;
+  if (count > 0 && count == open.slot.descriptors && process.gpu_files.empty() &&
+      is_old(process, open.now) && !process.scans.overdue(open.now)) {
+    return process.scans.note_no_change();
+  }
   if (large_tables_.is_spent(open.now) &&
       find_keyed_number(open.directory.read_record("status").or_empty(), "FDSize") > kLargeTable) {
     return;
   }
 
   const Nanos began = monotonic_now();
+  open.slot.descriptors = count;
   const auto fds = open.directory.list_numbers(folder);
   process.gpu_files.clear();
   process.sockets.clear();
@@ -123,7 +141,7 @@ void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
   signs.waits_for_storage = signs.waits_for_storage || state.starts_with('D');
 }
 
-void ProcReader::read_usage(const OpenProcess& open) {
+void ProcReader::read_usage(const OpenProcess& open, bool is_settled) {
   TaskEntry& process = open.process;
   const std::string prefix = live_thread_prefix(open.directory, open.stat);
   const std::string status = open.directory.read_record(prefix + "status").or_empty();
@@ -131,8 +149,10 @@ void ProcReader::read_usage(const OpenProcess& open) {
     process.uid = static_cast<std::uint32_t>(*uid);
   }
   process.code_size = static_cast<std::uint64_t>(find_keyed_number(status, "VmLib").value_or(0));
-  process.network_namespace =
-      parse_namespace_link(open.directory.read_link(prefix + "ns/net").or_empty());
+  if (!is_settled) {
+    process.network_namespace =
+        parse_namespace_link(open.directory.read_link(prefix + "ns/net").or_empty());
+  }
 
   process.thread_signs = {.major_faults = open.stat.major_faults};
   const auto threads = open.stat.threads > 1 ? open.directory.list_numbers("task").or_empty()
@@ -180,9 +200,12 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
   const bool listed = std::ranges::binary_search(query.listed, pid);
   const bool ran = read_clock(pid, slot);
   if (slot.kernel_thread && !ran) return;
-  if (slot.key && !ran && !listed && !memberships_.watching()) {
+  if (slot.key && !ran && !listed) {
     TaskEntry& known = table_.at(*slot.key);
-    known.current = !known.covered() && !known.scans.due(now) && !known.scans.overdue(now);
+    // A process that sleeps can still be moved into a watched cgroup.
+    const bool is_ignored = !known.covered() && !memberships_.watching();
+    known.current = (is_ignored || is_settled(known, slot, now)) && !known.scans.due(now) &&
+                    !known.scans.overdue(now);
     if (known.current) return;
   }
 
@@ -205,7 +228,7 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
   process.current = true;
   process.listed = listed;
   process.exited = stat->zombie && stat->threads <= 1;
-  process.image = stat->image;
+  if (std::exchange(process.image, stat->image) != stat->image) slot.placed = {};
   process.comm = stat->comm;
   process.parent = stat->parent;
   if (ran) {
@@ -214,14 +237,17 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
   }
   if (!process.exited) read_descriptors(open, query.nodes, ran);
   process.files_hidden = slot.files_denied;
-  slot.has_cgroups = false;
+  const bool settled = is_settled(process, slot, now);
+  slot.has_cgroups = settled;
   // A driver may list a zombie, whose cgroup still tells whose it was.
-  if (process.exited ? listed && !process.cgroups : memberships_.watching() || process.covered()) {
+  if (process.exited ? listed && !process.cgroups
+                     : !settled && (memberships_.watching() || process.covered())) {
     read_cgroups(directory->read_record("cgroup"), process, slot);
+    slot.placed = now;
   }
   if (!process.covered() && !process.was_covered && !listed) return;
   process.thread_signs.busiest = {};
-  if (!slot.has_usage) read_usage(open);
+  if (!slot.has_usage) read_usage(open, settled);
   process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
   process.readings.set(metric("threads"), stat->threads);
 }

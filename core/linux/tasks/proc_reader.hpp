@@ -14,6 +14,7 @@ namespace gputally {
 ///
 /// A process's CPU clock costs one syscall and no privileges. While it stands still the process has
 /// not run, so its totals and descriptors cannot have changed, and their files are not read.
+/// Processes change most as they start, so one that is older and holds no GPU is looked at less.
 class ProcReader {
  public:
   static constexpr std::string_view kSource = "proc";
@@ -36,6 +37,8 @@ class ProcReader {
     bool files_denied = false;
     bool io_denied = false;
     Nanos seen{};
+    Nanos placed{};                 ///< When its cgroups were last read.
+    std::uint64_t descriptors = 0;  ///< How many it had at its last scan, where the kernel tells.
   };
 
   /// One process, while its files are being read.
@@ -49,12 +52,16 @@ class ProcReader {
 
   /// Says whether the process may have run since the last call.
   bool read_clock(std::uint32_t pid, Slot& slot) const;
+  [[nodiscard]] bool is_old(const Task& process, Nanos now) const;
+  /// Whether the process is covered only as it is watched, and its cgroups and network namespace
+  /// were read lately.
+  [[nodiscard]] bool is_settled(const Task& process, const Slot& slot, Nanos now) const;
   void read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot);
   void read_cgroups(const Result<std::string>& text, Task& process, Slot& slot);
   /// Finds the holders' kin, and reads those that were not yet covered.
   void read_kin(const TaskQuery& query, Nanos now);
   void read_descriptors(const OpenProcess& open, const GpuNodes& nodes, bool ran);
-  static void read_usage(const OpenProcess& open);
+  static void read_usage(const OpenProcess& open, bool is_settled);
   static void read_thread(const OpenProcess& open, std::uint32_t tid, const std::string& status);
 
   std::shared_ptr<const Host> host_;
