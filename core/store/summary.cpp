@@ -1,7 +1,10 @@
 #include "core/store/summary.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <memory_resource>
 #include <unordered_map>
+#include <utility>
 
 namespace gputally::store {
 namespace {
@@ -86,22 +89,50 @@ class Sums {
   }
 
   std::deque<SummaryLine> take() {
-    by_key_.clear();
+    by_key_.reset();
+    memory_.release();
     return std::move(lines_);
   }
 
  private:
   SummaryLine& line_for(const std::string& key) {
-    if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
+    if (const auto found = by_key_->find(key); found != by_key_->end()) return *found->second;
     SummaryLine& line = lines_.emplace_back(key);
-    by_key_[line.key()] = &line;
+    (*by_key_)[line.key()] = &line;
     return line;
   }
 
   Grouping by_;
   std::deque<SummaryLine> lines_;
-  std::unordered_map<std::string_view, SummaryLine*> by_key_;
+  std::pmr::monotonic_buffer_resource memory_;  ///< A million nodes are slow to free one by one.
+  std::optional<std::pmr::unordered_map<std::string_view, SummaryLine*>> by_key_{&memory_};
 };
+
+/// Lines are large and may be a million, so small keys are sorted, and each line moves once.
+void sort_by_waste(std::deque<SummaryLine>& lines) {
+  struct Key {
+    double wasted;
+    std::array<char, 16> name_start;
+    std::size_t from;
+  };
+  std::vector<Key> keys(lines.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = {lines[i].total(metric("wasted_seconds_total")).value_or(-1), {}, i};
+    lines[i].key().copy(keys[i].name_start.data(), keys[i].name_start.size());
+  }
+  std::ranges::stable_sort(keys, [&](const Key& one, const Key& other) {
+    if (one.wasted != other.wasted) return one.wasted > other.wasted;
+    const int order = std::memcmp(&one.name_start, &other.name_start, sizeof one.name_start);
+    return order != 0 ? order < 0 : lines[one.from].key() < lines[other.from].key();
+  });
+  for (std::size_t first = 0; first < keys.size(); ++first) {
+    std::size_t place = first;
+    for (; keys[place].from != first; place = std::exchange(keys[place].from, place)) {
+      std::swap(lines[place], lines[keys[place].from]);
+    }
+    keys[place].from = place;
+  }
+}
 
 }  // namespace
 
@@ -155,12 +186,7 @@ std::deque<SummaryLine> summarize(const std::string& state_dir, const SummaryQue
     coverage.end_folder();
   }
   std::deque<SummaryLine> lines = sums.take();
-  std::ranges::sort(lines, [](const SummaryLine& one, const SummaryLine& other) {
-    constexpr Metric kWasted = metric("wasted_seconds_total");
-    const auto mine = one.total(kWasted);
-    const auto theirs = other.total(kWasted);
-    return mine != theirs ? mine > theirs : one.key() < other.key();
-  });
+  sort_by_waste(lines);
   return lines;
 }
 
