@@ -44,13 +44,26 @@ def job(processes, service, nvml):
 
 
 @pytest.fixture
-def check(start, cgroup):
+def begin(start, cgroup, service):
+    """Starts a monitor for each of some modes, and one from which the pressure files are hidden."""
     settings = {"interval": 0.4, "cgroup": cgroup.child("monitor")}
+    script = 'for file in "$0"/*.pressure; do mount --bind /dev/null "$file"; done; exec "$@"'
+    hidden = ("unshare", "-m", "sh", "-c", script, service.directories["v2"])
 
+    def begin(*modes):
+        blind = start(prefix=hidden, **settings)
+        assert not any("cpu_pressure_avg10" in row for row in blind.history[0])
+        return [blind, *(start("--bpf", mode, **settings) for mode in modes)]
+
+    return begin
+
+
+@pytest.fixture
+def check(begin):
     def check(word, modes=("trace", "off"), monitors=None):
-        for monitor in monitors or [start("--bpf", mode, **settings) for mode in modes]:
-            if monitors:
-                monitor.fresh()
+        for monitor in monitors or []:
+            monitor.fresh()
+        for monitor in monitors or begin(*modes):
             rows = [monitor.next().one("owner", owner=OWNER) for _ in range(REPORTS + 2)][2:]
             words = collections.Counter(row["limited_by"] for row in rows)
             assert words[word] >= 0.95 * REPORTS, (words, rows[-1])
@@ -109,10 +122,7 @@ def test_storage_on_fuse(job, processes, folder, check):
         check("storage")
 
 
-def test_memory_with_no_pressure_files(job, service, folder, check):
-    switch = service.directories["v2"] / "cgroup.pressure"
-    if switch.exists():
-        switch.write_text("0")
+def test_memory(job, service, folder, check):
     service.limit_memory(32 * MIB)
     with open(folder / "data", "wb") as file:
         file.write(os.urandom(MIB) * 128)
@@ -122,19 +132,20 @@ def test_memory_with_no_pressure_files(job, service, folder, check):
     job.run(f"data = mmap.mmap({job.open(folder / 'data')}, 0, prot=mmap.PROT_READ)")
     job.run("data.madvise(mmap.MADV_RANDOM) or [data[at] for at in range(0, 40 << 20, 4096)][0]")
     job.send("while True:\n for at in range(0, len(data), 4096): data[at], time.sleep(1e-4)")
-    assert "memory_pressure_avg10" not in check("memory") or not switch.exists()
+    check("memory")
 
 
-def test_no_requests_even_while_it_spins(job, start, check):
-    monitor = start(interval=0.4)
+def test_no_requests_even_while_it_spins(job, begin, check):
+    monitors = begin("trace")
     job.run(SERVE)
     address = job.run("listener.getsockname()")
-    monitor.row_when("owner", lambda row: "accept_queue" in row, owner=OWNER)
+    for monitor in monitors:
+        monitor.row_when("owner", lambda row: "accept_queue" in row, owner=OWNER)
     with socket.create_connection(address) as link:
         link.send(b"work")
         link.recv(9)
     job.send(SPIN)
-    check("no_requests", monitors=[monitor])
+    check("no_requests", monitors=monitors)
 
 
 def test_a_rank_that_has_answered_its_peers_is_no_server(processes, service, nvml, start):
