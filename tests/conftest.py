@@ -20,6 +20,7 @@ from harness.support import PROJECT, require
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=PROJECT / "build", help="the build folder")
     parser.addoption("--scratch", default="/var/tmp", help="where scratch folders go")
+    parser.addoption("--baseline", help="another build's gputally, for the benchmarks to compare")
     parser.addoption("--seconds", type=int, default=30, help="how long a benchmark measures")
 
 

@@ -3,16 +3,17 @@
 A target that is missed is printed as such. Only a wrong figure fails.
 """
 
-import json
 import os
+import random
 import re
+import statistics
 import time
 
 import pytest
 
-from harness.arena import WARM_UP, Arena, cpu_seconds
+from harness.arena import WARM_UP, Arena, cpu_seconds, status_mib
 from harness.nvml import GIB, uuid
-from harness.state import DAY, receipt
+from harness.state import DAY, State, receipt
 
 DAYS = 80
 
@@ -21,42 +22,45 @@ def verdict(is_met):
     return "met" if is_met else "MISSED"
 
 
-def time_report(state, processes, *arguments):
-    """The least CPU seconds of three runs, the peak MiB, and the wasted seconds in all."""
+def time_report(state, processes):
+    """The CPU seconds, the peak MiB, and the wasted seconds in all."""
     command = (state.binary, "report", "--config", "", *state.options, "--format", "json")
-    seconds, peak = [], 0
-    for _ in range(3):
-        process = processes.start(*command, *arguments)
-        lines = [process.stdout.readline()]
-        # Its `ru_maxrss` would be that of the Python that it was forked from. With much to print,
-        # it is waiting for its reader now.
-        with open(f"/proc/{process.pid}/status") as status:
-            peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", status.read()))])
-        lines += process.stdout
-        _, code, usage = os.wait4(process.pid, 0)
-        process.returncode = code
-        assert code == 0
-        seconds.append(usage.ru_utime + usage.ru_stime)
-    return min(seconds), peak / 1024, sum(json.loads(line)["wasted_seconds"] for line in lines)
+    process = processes.start(*command)
+    first = process.stdout.readline()
+    # Its `ru_maxrss` would be that of the Python that it was forked from. With much to print, it is
+    # waiting for its reader now.
+    peak = status_mib(process.pid, "VmHWM")
+    text = first + process.stdout.read()
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    wasted = sum(map(float, re.findall(r'"wasted_seconds":([\d.]+)', text)))
+    return usage.ru_utime + usage.ru_stime, peak, wasted
 
 
-def test_report(state, processes):
-    print()
-    times = []
-    for count in (100_000, 1_000_000):
+def test_report(build, folder, processes):
+    states = {count: State(build / "bin/gputally", folder / str(count)) for count in (10**5, 10**6)}
+    for count, state in states.items():
         for day in range(DAYS):
             lines = (
                 receipt(f"slurm/{job}", ago=day * DAY, gpus=[uuid(job % 8)], account="physics")
                 for job in range(day, count, DAYS)
             )
             state.write_receipts(*lines, days_ago=day)
-        seconds, peak, wasted = time_report(state, processes)
+    # The small runs stand on both sides of each large one, and take as long in all.
+    runs = {count: [] for count in states}
+    for count in ([10**5] * 5 + [10**6] + [10**5] * 5) * 3:
+        seconds, peak, wasted = time_report(states[count], processes)
         assert wasted == 75 * count
-        times.append(seconds)
-        met = f" ({verdict(seconds < 1 and peak < 50)})" if len(times) == 1 else ""
-        print(f"{count:,} receipts: {seconds:.2f} s of CPU, {peak:.0f} MiB{met}")
-    growth = times[1] / times[0]
-    print(f"ten times the receipts: {growth:.1f} x the CPU ({verdict(growth <= 11)})")
+        runs[count].append((seconds, peak))
+    (small, peak), (large, _) = figures = [
+        (statistics.mean(seconds for seconds, _ in own), max(peak for _, peak in own))
+        for own in runs.values()
+    ]
+    print()
+    for count, (seconds, mib) in zip(states, figures, strict=True):
+        print(f"{count:,} receipts: {seconds:.2f} s of CPU, {mib:.0f} MiB")
+    print(f"under a second and 50 MiB: {verdict(small < 1 and peak < 50)}")
+    print(f"ten times the receipts: {large / small:.1f} x the CPU ({verdict(large <= 11 * small)})")
 
 
 @pytest.mark.parametrize("watched", [1000, 0])
@@ -73,19 +77,17 @@ def test_state(request, build, gputally, folder, cgroup, processes, nvml, state,
     # A state folder that does not exist keeps the agent from the default one.
     choices = [("--state-dir", folder / "none"), state.options]
     agents = [gputally.telegraf(*common, *one, env=nvml.environment()) for one in choices]
-    for poll in range(WARM_UP + polls):
-        if poll == WARM_UP:
-            before = [cpu_seconds(agent.process.pid) for agent in agents]
-        for agent in agents:
-            time.sleep(0.5)
+    costs = {agent: [] for agent in agents}
+    shuffle = random.Random(1).sample
+    for poll in range(WARM_UP + 2 * polls):
+        for agent in shuffle(agents, 2):
+            before = cpu_seconds(agent.process.pid)
             assert len(agent.tick().all("owner_gpu")) >= 8 or poll < WARM_UP
-    without, kept = (
-        (cpu_seconds(agent.process.pid) - start) / polls * 1000
-        for agent, start in zip(agents, before, strict=True)
-    )
+            time.sleep(0.25)
+            costs[agent].append((cpu_seconds(agent.process.pid) - before) * 1000)
     assert {f"job-{index}.service" for index in range(8)} <= state.report().keys()
-    added = kept / without - 1
-    print(
-        f"\n8 holders and {watched} watched: {without:.2f} ms, and {kept:.2f} ms with state", end=""
-    )
-    print(f", {added:+.1%} ({verdict(added < 0.05)}); {state.checkpoint().stat().st_size} bytes")
+    without, kept = (costs[agent][WARM_UP:] for agent in agents)
+    low, added, high = statistics.quantiles(b / a - 1 for a, b in zip(without, kept, strict=True))
+    print(f"\n8 holders and {watched} watched: {statistics.median(without):.2f} ms", end="")
+    print(f"; state adds {added:+.1%} (quartiles {low:+.1%} and {high:+.1%};", end=" ")
+    print(f"{verdict(added < 0.05)}); {state.checkpoint().stat().st_size} bytes")

@@ -1,88 +1,203 @@
-"""What the hooks add to others' work. Rounds alternate, so that drift hits each case alike."""
+"""What the hooks add to others' work, and how near the counts are while syscalls are sampled.
+
+Each round measures every case once, in a shuffled order, and a ratio is to that round's own run
+with nothing attached. A target that is missed is printed as such. Only a wrong count fails.
+"""
 
 import contextlib
 import os
+import random
+import signal
 import statistics
+import time
+from pathlib import Path
 
+import pytest
+
+from harness.arena import child_of, cpu_seconds
 from harness.processes import release
-from harness.servers import SERVICE, run_wrk, start_nginx
+from harness.servers import SERVICE, run_wrk, start_nginx, start_python
+from harness.support import descriptor_notes, eventually
 
-ROUNDS = 15
+NOTHING = "nothing attached"
+FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+
+def shuffled_rounds(count, cases):
+    """Each case's ratios to NOTHING."""
+    shuffle = random.Random(1).sample
+    rounds = [
+        {name: cases[name]() for name in shuffle(list(cases), len(cases))} for _ in range(count)
+    ]
+    return {name: [one[name] / one[NOTHING] for one in rounds] for name in cases if name != NOTHING}
+
+
+def show(work, ratios, target=None):
+    low, median, high = statistics.quantiles(ratios)
+    verdict = f"; target {target}: {'met' if median <= target else 'MISSED'}" if target else ""
+    print(f"{work}: {median:.3f} (quartiles {low:.3f} and {high:.3f}){verdict}")
+
+
+def coverage(report):
+    return report.one("source", source="bpf")["syscall_coverage"]
 
 
 @contextlib.contextmanager
-def running(processes, started):
-    """`started` is a monitor or a plain process."""
-    yield started
-    processes.end(getattr(started, "process", started))
+def stopped_between_windows(monitor):
+    """A gputally that samples keeps its budget over the stop, so it need not warm up again."""
+    pid = monitor.process.pid
+
+    def stop():
+        os.kill(pid, signal.SIGSTOP)
+        eventually(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text())
+        notes = "".join(descriptor_notes(pid))
+        if "sys_enter" in notes or "tcp_rcv_space_adjust" in notes:
+            os.kill(pid, signal.SIGCONT)
+            return False
+        return True
+
+    eventually(stop, timeout=3)
+    yield
+    os.kill(pid, signal.SIGCONT)
 
 
-def empty_hooks(build, processes):
-    hooks = processes.start(build / "tests/crowd", "hooks")
-    assert hooks.stdout.readline() == "ready\n"
-    return hooks
+class Caller:
+    """Calls getppid for `percent` of each second, or for all of it."""
+
+    def __init__(self, processes, workload, cgroup, percent=0, cpu=LAST_CPU):
+        self.process = processes.start(workload, "call", percent, cgroup=cgroup)
+        os.sched_setaffinity(self.process.pid, [cpu])
+
+    def start(self):
+        release(self.process)
+
+    def stop(self):
+        release(self.process)
+        return int(self.process.stdout.readline())
+
+    def cpu_per_call(self, seconds=0.5):
+        before = cpu_seconds(self.process.pid)
+        self.start()
+        time.sleep(seconds)
+        calls = self.stop()
+        return (cpu_seconds(self.process.pid) - before) / calls
+
+    def counted(self, report):
+        row = report.find("process_syscall", pid=self.process.pid, name="getppid")
+        return row.get("calls_total", 0)
 
 
-def test_syscalls(build, gputally, processes, cgroup):
-    outside, inside = (
-        processes.start(build / "tests/crowd", "time", cgroup=where) for where in (None, cgroup)
-    )
-    times = {}
-
-    def measure(case, timer):
-        os.sched_setaffinity(timer.pid, [max(os.sched_getaffinity(0))])
-        release(timer)
-        times.setdefault(case, []).append([float(word) for word in timer.stdout.readline().split()])
-
-    for _ in range(ROUNDS):
-        measure("nothing attached", outside)
-        with running(processes, empty_hooks(build, processes)):
-            measure("empty programs", outside)
-        with running(processes, gputally.json("--watch-cgroups", cgroup.name)) as monitor:
-            measure("not covered", outside)
-            measure("covered", inside)
-            row = monitor.fresh().one("process_syscall", pid=inside.pid, name="getppid")
-            assert row["calls_total"] == 200_000
-        with running(processes, gputally.json("--watch-cgroups", cgroup.name, "--bpf", "poll")):
-            measure("--bpf poll", inside)
-
-    best = {
-        case: [min(column) for column in zip(*rounds, strict=True)]
-        for case, rounds in times.items()
-    }
-    print("\ngetppid and write, in ns and as a ratio to empty programs")
-    for case, pair in best.items():
-        cells = (
-            f"{ns:6.0f} {ns / floor:5.3f}"
-            for ns, floor in zip(pair, best["empty programs"], strict=True)
-        )
-        print(*cells, case, sep="   ")
+@pytest.fixture
+def watch(cgroup):
+    print()
+    return ("--watch-cgroups", cgroup.name, "--processes", "all")
 
 
-def test_nginx(build, gputally, processes, cgroup, folder):
+def test_a_loop_of_getppid(gputally, processes, cgroup, workload, watch):
+    outside, inside = (Caller(processes, workload, where) for where in (None, cgroup))
+    monitor = gputally.json(*watch, interval=2)
+    inside.cpu_per_call(10)
+
+    def alone():
+        with stopped_between_windows(monitor):
+            return outside.cpu_per_call()
+
+    before = cpu_seconds(monitor.process.pid)
+    cases = {NOTHING: alone, "not covered": outside.cpu_per_call, "covered": inside.cpu_per_call}
+    for case, ratios in shuffled_rounds(60, cases).items():
+        show(f"getppid, {case}", ratios, 1.03)
+    print(f"gputally meanwhile: {(cpu_seconds(monitor.process.pid) - before) / 60:.2%} of a core")
+    processes.end(monitor.process)
+
+    def traced():
+        exact = gputally.json(*watch, "--bpf", "trace")
+        cost = inside.cpu_per_call()
+        processes.end(exact.process)
+        return cost
+
+    ratios = shuffled_rounds(10, {NOTHING: inside.cpu_per_call, "trace": traced})
+    show("getppid, covered, with --bpf trace", ratios["trace"])
+
+
+def test_nginx(gputally, processes, cgroup, folder):
+    print()
+    watched, unwatched = cgroup.child(f"watched/{SERVICE}"), cgroup.child("aside")
     cpus = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [max(cpus)])  # nginx and wrk each inherit a CPU of their own.
-    port = start_nginx(processes, folder, cgroup.child(SERVICE))
-    os.sched_setaffinity(0, [min(cpus)])
-    watch = ("--watch-cgroups", cgroup.name)
-    cases = {
-        "empty programs": lambda: empty_hooks(build, processes),
-        "watched": lambda: gputally.json(*watch, interval=1),
-        "watched, with --runqueue-histogram": lambda: gputally.json(
-            *watch, "--runqueue-histogram", interval=1
-        ),
-    }
-    kept = {case: [] for case in cases}
-    for _ in range(ROUNDS):
-        for case, start in cases.items():
-            alone = run_wrk(port, 1, connections=32)
-            with running(processes, start()) as started:
-                answered = run_wrk(port, 1, connections=32)
-                if case != "empty programs":
-                    assert 0 <= started.fresh().one("owner")["requests_total"] - answered <= 32
-            kept[case].append(answered / alone)
+    monitor = gputally.telegraf("--watch-cgroups", f"{cgroup.name}/watched")
+    os.sched_setaffinity(0, [LAST_CPU])  # nginx and wrk each inherit a CPU of their own.
+    port = start_nginx(processes, folder, unwatched)
+    worker = child_of(processes.started[-1])
+    os.sched_setaffinity(0, [FIRST_CPU])
+    other, _ = start_python(processes, unwatched, "pass")
+
+    def watch_only(pid):
+        for server in (worker, other.pid):
+            (watched if server == pid else unwatched).enter(server)
+        return [monitor.tick() for _ in range(3)][-1]
+
+    def cpu_per_request():
+        before = cpu_seconds(worker)
+        cpu_per_request.answered = run_wrk(port, 1, connections=32)
+        return (cpu_seconds(worker) - before) / cpu_per_request.answered
+
+    def alone():
+        watch_only(None)
+        with stopped_between_windows(monitor):
+            return cpu_per_request()
+
+    def when_watched():
+        before = watch_only(worker).one("owner", owner=SERVICE)["requests_total"]
+        cost = cpu_per_request()
+        report = monitor.tick()
+        counted = report.one("owner", owner=SERVICE)["requests_total"] - before
+        assert 0 <= counted - cpu_per_request.answered <= 32
+        assert coverage(report) < 1
+        return cost
+
+    def beside_another():
+        watch_only(other.pid)
+        return cpu_per_request()
+
+    monitor.tick()
+    run_wrk(port, 10, connections=32)
+    ratios = shuffled_rounds(40, {NOTHING: alone, "watched": when_watched, "aside": beside_another})
     os.sched_setaffinity(0, cpus)
-    print(f"\nthroughput that nginx loses, from {alone:.0f} requests a second")
-    for case, ratios in kept.items():
-        low, median, high = statistics.quantiles(100 * (1 - ratio) for ratio in ratios)
-        print(f"{median:5.1f} % (quartiles {low:.1f} and {high:.1f})   {case}")
+    print(f"nginx answers {cpu_per_request.answered} requests a second, and each is counted")
+    show("CPU for a request, watched", ratios["watched"], 1.07)
+    show("CPU for a request, while another server is watched", ratios["aside"], 1.03)
+
+
+@pytest.mark.parametrize("percents", [(0, 50), (20,)], ids=["steady-and-periodic", "periodic"])
+def test_scaled_counts(gputally, processes, cgroup, workload, watch, percents):
+    callers = [
+        Caller(processes, workload, cgroup, percent, cpu)
+        for percent, cpu in zip(percents, (LAST_CPU, FIRST_CPU), strict=False)
+    ]
+    monitor = gputally.json(*watch, interval=2)
+
+    def call_for(seconds):
+        for caller in callers:
+            caller.start()
+        time.sleep(seconds)
+        return [caller.stop() for caller in callers], monitor.fresh()
+
+    _, first = call_for(10)
+    made, last = call_for(60)
+    share = statistics.mean(map(coverage, monitor.history[-30:]))
+    for percent, caller, truth in zip(percents, callers, made, strict=True):
+        error = (caller.counted(last) - caller.counted(first)) / truth - 1
+        load = f"calls for {percent} % of each second" if percent else "steady calls"
+        verdict = "met" if abs(error) <= 0.1 else "MISSED"
+        print(f"{load}: counted {error:+.1%} at a coverage of {share:.3f} ({verdict})")
+
+
+def test_a_burst_of_under_five_seconds_is_exact(gputally, processes, cgroup, workload, watch):
+    caller = Caller(processes, workload, cgroup)
+    monitor = gputally.json(*watch, interval=1)
+    time.sleep(0.9)
+    caller.start()
+    time.sleep(4.9)
+    made = caller.stop()
+    assert caller.counted(monitor.fresh()) == made
+    assert {coverage(report) for report in monitor.history} == {1}
+    print(f"a burst of {made:,} calls in 4.9 s: exact")

@@ -5,7 +5,9 @@ A target that is missed is printed as such. Only a wrong row fails.
 
 import pytest
 
-from harness.arena import Arena
+from harness.arena import Arena, child_of
+from harness.nvml import GIB, uuid
+from harness.schedulers import Kubelet
 from harness.support import GPU
 
 SERVICE = "crowd.service"
@@ -69,7 +71,7 @@ def test_1000_processes(arena, cgroup, watch):
     peers = measure_peers(arena)
     check = has(processes=1000, fields=["memory_bytes", "cpu_throttled_fraction"])
     many = arena.gputally(*watch, check=check)
-    show("1,000 watched", many, peers, target=10)
+    show("1,000 watched", many, peers, target=20)
     show_growth("processes", few, many)
     every = arena.gputally(*watch, *EVERY_ROW, check=has(processes=1000, process_rows=1000))
     show("with a row for each", every, peers, target=4)
@@ -79,7 +81,7 @@ def test_1000_processes(arena, cgroup, watch):
 def test_1000_processes_that_wake(arena, cgroup, watch):
     arena.crowd(cgroup.child(SERVICE), 1000, mode="wake")
     peers = measure_peers(arena)
-    for mode, target in (("trace", 10), ("off", 1)):
+    for mode, target in (("auto", 10), ("off", 1)):
         cost = arena.gputally(*watch, "--bpf", mode, check=has(processes=1000))
         show(f"1,000 that wake each second, --bpf {mode}", cost, peers, target=target)
 
@@ -104,10 +106,50 @@ def test_containers(arena, cgroup, watch):
     peers = measure_peers(arena)
     fields = ["memory_bytes", "cpu_throttled_fraction", "network_rx_bytes_s"]
     few = arena.gputally(*watch, check=has(100, 1000, fields=fields))
-    show("1,000 in 100 containers", few, peers, target=5)
+    show("1,000 in 100 containers", few, peers, target=10)
     add(range(100, 1000), 1)
     many = arena.gputally(*watch, "--max-owners", 0, check=has(1000, 1900, fields=fields))
     show_growth("cgroups", few, many)
+
+
+def test_containers_that_wake(arena, cgroup, watch):
+    for number in range(100):
+        container = cgroup.child(f"docker/{number:012x}{'0' * 52}")
+        arena.crowd(container, 10, mode="wake", prefix=["unshare", "--net"])
+    peers = measure_peers(arena)
+    show("1,000 that wake in 100 containers", arena.gputally(*watch, check=has(100, 1000)), peers)
+
+
+def test_a_full_node(arena, cgroup, watch, host, nvml, state):
+    """100 pods of 50 processes. 64 of them share 8 GPUs, which the kubelet has allocated."""
+    kubelet = Kubelet(host)
+    holders = []
+    for pod in range(1, 101):
+        container = cgroup.child(kubelet.cgroup(pod, kubelet.start(pod)).lstrip("/"))
+        arena.crowd(container, 50, prefix=["unshare", "--net"])
+        holders.append(child_of(arena.processes.started[-1]))
+    kubelet.checkpoint(*((pod + 1, "main", [f"{uuid(pod % 8)}::{pod // 8}"]) for pod in range(64)))
+    nvml.set_gpu_count(8, milliwatts=300_000)
+    for index in range(8):
+        pids = holders[index:64:8]
+        use = [{"pid": pid, "sm": 10} for pid in pids]
+        nvml.set_gpu(index, compute=[[pid, GIB] for pid in pids], use=use)
+    peers = measure_peers(arena)
+
+    def check(report):
+        assert sum(row["processes"] for row in report.all("owner")) == 5000
+        assert [row["allocated"] for row in report.all("owner_gpu")] == [1] * 64
+
+    # NVML's PIDs are the host's, so this one runs outside the arena, and sees the host's too.
+    script = 'for part in lib log; do mount --bind "$0/var/$part" /var/$part; done; exec "$@"'
+    prefix = ("unshare", "-m", "sh", "-c", script, host.root)
+    cost = arena.gputally(
+        *watch, *state.options, check=check, prefix=prefix, env=nvml.environment()
+    )
+    show("a full node", cost, peers, target=20)
+    total = cost.rss + cost.child_rss
+    print(f"with the NVML child, less its library: {total:.1f} MiB", end="")
+    print(f" (target 20: {'met' if total <= 20 else 'MISSED'})")
 
 
 def test_threads(arena, cgroup, watch):

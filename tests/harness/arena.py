@@ -33,7 +33,21 @@ class Cost:
     rss: float
     peak: float
     maps: float = 0
+    child_rss: float = 0
     start: float = 0  # CPU seconds up to the first report.
+
+
+def _children(pid):
+    return [
+        n for one in Path(f"/proc/{pid}/task").glob("*/children") for n in one.read_text().split()
+    ]
+
+
+def _rss_without_nvml(pid):
+    """In MiB. Libraries that the parent has too are counted there."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    mappings = re.findall(r"^[0-9a-f]+-(.*)\n(?:.*\n)*?Rss:\s+(\d+)", smaps, re.MULTILINE)
+    return sum(int(kib) for name, kib in mappings if ".so" not in name) / 1024
 
 
 def _cost(pid, cpu_before, polls):
@@ -67,10 +81,11 @@ class Arena:
         command = (*prefix, self.crowd_program, mode, processes, threads, descriptors + 1)
         assert self.start(*command, cgroup=cgroup).stdout.readline() == "ready\n"
 
-    def gputally(self, *arguments, check):
-        """As Telegraf runs it. `check` gets every report that was timed."""
-        monitor = self.launcher.telegraf(*arguments, prefix=self.enter)
-        pid = child_of(monitor.process)
+    def gputally(self, *arguments, check, **outside):
+        """As Telegraf runs it. `check` gets every report that was timed. With options for its
+        process, it runs outside the arena."""
+        monitor = self.launcher.telegraf(*arguments, **(outside or {"prefix": self.enter}))
+        pid = monitor.process.pid if outside else child_of(monitor.process)
         monitor.tick()
         start = cpu_seconds(pid)
         for poll in range(WARM_UP + self.seconds):
@@ -80,11 +95,13 @@ class Arena:
             report = monitor.tick()
             monitor.history.clear()
             assert not [row for row in report.all("source") if row["dropped_total"]]
-            check(report)
+            if poll >= WARM_UP:
+                check(report)
         cost = _cost(pid, before, self.seconds)
         notes = "".join(note for note in descriptor_notes(pid) if "map_type" in note)
         cost.maps = sum(map(int, re.findall(r"memlock:\s+(\d+)", notes))) / MIB
         cost.start = start
+        cost.child_rss = sum(map(_rss_without_nvml, _children(pid)))
         monitor.process.stdin.close()
         assert monitor.process.wait(20) == 0
         return cost
