@@ -13,7 +13,7 @@ struct turn {
   __u64 since;    // When the open request was first read, or 0 if none is open.
   __u32 written;  // How far the server had written by then.
   __u32 read;     // How far it had read at its last read.
-  __u32 reader;   // The host's PID of the process that read the open request.
+  __u32 reader;   // The host's PID of the process that read the request, while it is in flight.
 };
 
 struct {
@@ -48,12 +48,16 @@ static __always_inline void open_turn(struct turn* turn, __u32 reader, __u32 wri
   if (none.since >= inflight->since) __sync_fetch_and_add(&inflight->count, 1);
 }
 
+static __always_inline void end_flight(struct turn* turn, __u64 since) {
+  const __u32 reader = __sync_lock_test_and_set(&turn->reader, 0);
+  struct gt_inflight* inflight = reader ? bpf_map_lookup_elem(&gt_inflight, &reader) : 0;
+  if (inflight && since >= inflight->since) __sync_fetch_and_add(&inflight->count, -1);
+}
+
 // Gives when the open request was read. Of two threads that come at once, one gets 0.
 static __always_inline __u64 close_turn(struct turn* turn) {
-  const __u32 reader = turn->reader;
   const __u64 since = __sync_lock_test_and_set(&turn->since, 0);
-  struct gt_inflight* inflight = since ? bpf_map_lookup_elem(&gt_inflight, &reader) : 0;
-  if (inflight && since >= inflight->since) __sync_fetch_and_add(&inflight->count, -1);
+  if (since) end_flight(turn, since);
   return since;
 }
 
@@ -139,6 +143,12 @@ SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(gt_tcp_close, struct sock* sock, int from, int to) {
   if (!can_reply(from) || can_reply(to)) return 0;
   struct turn* turn = bpf_sk_storage_get(&gt_turns, sock, 0, 0);
-  if (turn && turn->since) close_turn(turn);
+  if (!turn || !turn->since) return 0;
+  // A client that has left resets the connection within the reply's write, whose hook is to come.
+  if (turn->written != written_to(sock)) {
+    end_flight(turn, turn->since);
+  } else {
+    close_turn(turn);
+  }
   return 0;
 }
