@@ -39,7 +39,9 @@ def test_values_come_back(netdata, nvml, idler):
 
 
 def test_only_chosen_fields_are_charted_and_this_version_gets_names_in_titles(netdata):
-    netdata.start("--metrics source.*,!*.duration_seconds,!*.dropped_total,!*.status_failed")
+    netdata.start(
+        "--metrics source.*,!*.duration_seconds,!*.dropped_total,!*.*coverage,!*.status_failed"
+    )
     charts = netdata.api("charts")["charts"].values()
     contexts = {chart["context"] for chart in charts if chart["plugin"] == "gputally.plugin"}
     assert contexts == {"gputally.source_status"}
