@@ -1,6 +1,7 @@
 #include "core/recording/format.hpp"
 
 #include <stdexcept>
+#include <utility>
 
 #include "core/codec/json_codec.hpp"
 #include "core/codec/snapshot_members.hpp"
@@ -12,8 +13,7 @@ using codec::expect;
 using codec::Json;
 
 constexpr const char* kFormat = "gputally recording";
-/// The key of a snapshot whose report is on a later line.
-constexpr const char* kEarly = "early_snapshot";
+constexpr std::string_view kOpening = R"({"snapshots":[)";
 /// A covered process takes about 50 values in a snapshot, of which 7 are objects.
 constexpr std::size_t kMostValues = 1'000'000;
 constexpr std::size_t kMostObjects = 200'000;
@@ -36,16 +36,14 @@ void check(const Snapshot& snapshot) {
   }
 }
 
-/// Absent if no reader would take it.
-std::optional<std::string> readable_line(const Json& json) {
-  std::string line = json.dump() + '\n';
-  if (line.size() > kLongestLine) return std::nullopt;
+bool is_readable(std::string_view snapshot) {
+  constexpr std::size_t kAround = 64;  // Room for what a piece has around its snapshot.
   try {
-    codec::check_json(line, kMostValues, kMostObjects);
+    return snapshot.size() + kAround <= kLongestPiece &&
+           codec::check_json(snapshot, kMostValues - kAround, kMostObjects - kAround);
   } catch (const codec::JsonTooLarge&) {
-    return std::nullopt;
+    return false;
   }
-  return line;
 }
 
 }  // namespace
@@ -67,31 +65,54 @@ void check_header(std::string_view line) {
   }
 }
 
-std::string to_lines(const ReportInput& input) {
-  if (auto line = readable_line(codec::Writer::write(input))) return std::move(*line);
-  std::string lines;
+std::string to_line(const ReportInput& input) {
+  if (input.stall) return codec::Writer::write(input).dump() + '\n';
+  std::string line(kOpening);
   for (const Snapshot& snapshot : input.snapshots) {
-    const auto line = readable_line(&snapshot == &input.snapshots.back()
-                                        ? codec::Writer::write(ReportInput{{snapshot}})
-                                        : Json{{kEarly, codec::Writer::write(snapshot)}});
-    if (!line) {
+    const std::string text = codec::Writer::write(snapshot).dump();
+    if (!is_readable(text)) {
       throw std::runtime_error("record: " + std::to_string(snapshot.processes.size()) +
-                               " processes are more than a line holds; narrow --watch-cgroups");
+                               " processes are more than a snapshot holds; narrow --watch-cgroups");
     }
-    lines += *line;
+    line.append(line.size() > kOpening.size() ? "," : "").append(text);
   }
-  return lines;
+  return line + "]}\n";
 }
 
-Line parse_line(std::string_view line) {
-  const Json json = codec::parse_json(line, kMostValues, kMostObjects);
-  const bool is_early = json.contains(kEarly);
-  auto input = codec::Reader::as<ReportInput>(json);
-  if (is_early) input.snapshots.push_back(codec::Reader::as<Snapshot>(json[kEarly]));
+LineCutter::Piece LineCutter::read(std::FILE* file, std::size_t limit) {
+  constexpr int kAmongSnapshots = 2;
+  const bool goes_on = std::exchange(is_in_line_, false);
+  std::string text(goes_on ? kOpening : "");
+  int depth = goes_on ? kAmongSnapshots : 0;
+  bool is_past_snapshots = false;
+  bool in_string = false;
+  bool is_escaped = false;
+  while (!text.ends_with('\n') && text.size() <= limit) {
+    const int byte = std::getc(file);
+    if (byte == EOF) break;
+    if (in_string) {
+      in_string = byte != '"' || is_escaped;
+      is_escaped = byte == '\\' && !is_escaped;
+    } else if (byte == ',' && depth == kAmongSnapshots && !is_past_snapshots &&
+               text.starts_with(kOpening)) {
+      is_in_line_ = true;
+      return {text + "]}", false};
+    } else {
+      in_string = byte == '"';
+      depth += (byte == '{' || byte == '[' ? 1 : 0) - (byte == '}' || byte == ']' ? 1 : 0);
+      is_past_snapshots = is_past_snapshots || (byte == ']' && depth < kAmongSnapshots);
+    }
+    text += static_cast<char>(byte);
+  }
+  return {std::move(text)};
+}
+
+ReportInput parse_piece(std::string_view text) {
+  auto input = codec::Reader::as<ReportInput>(codec::parse_json(text, kMostValues, kMostObjects));
   expect(input.snapshots.empty() == input.stall.has_value(), "either snapshots or a stall");
   for (const Snapshot& snapshot : input.snapshots) check(snapshot);
   if (input.stall) check(*input.stall);
-  return {std::move(input), !is_early};
+  return input;
 }
 
 }  // namespace gputally::recording

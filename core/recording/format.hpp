@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <string_view>
 
@@ -17,16 +18,27 @@ std::string header_line();
 void check_header(std::string_view line);
 
 /// A covered process takes about 1 KiB in a snapshot.
-constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
+constexpr std::size_t kLongestPiece = std::size_t{16} << 20U;
 
-/// One line, unless that would pass the limits of `parse_line`: then each snapshot has a line.
-/// Throws std::runtime_error if a single snapshot passes them.
-std::string to_lines(const ReportInput& input);
+/// Throws std::runtime_error if a snapshot passes the limits of `parse_piece`.
+std::string to_line(const ReportInput& input);
 
-struct Line {
-  ReportInput input;
-  bool ends_report = true;  ///< False if the next line has more snapshots for the same report.
+/// Cuts lines between their snapshots, so that a report may have any number of them. Each piece
+/// reads as a line with one snapshot.
+class LineCutter {
+ public:
+  struct Piece {
+    std::string text;  ///< It has its line's newline, if that has one and ends here.
+    bool ends_line = true;
+  };
+
+  /// The text is empty at the end of the file, and longer than `limit` if it was cut short there.
+  Piece read(std::FILE* file, std::size_t limit);
+
+ private:
+  bool is_in_line_ = false;
 };
-Line parse_line(std::string_view line);
+
+ReportInput parse_piece(std::string_view text);
 
 }  // namespace gputally::recording

@@ -1,7 +1,6 @@
 #include "core/recording/player.hpp"
 
 #include "core/codec/json_parser.hpp"
-#include "core/recording/format.hpp"
 
 namespace gputally {
 namespace {
@@ -12,7 +11,7 @@ constexpr std::size_t kLongestHeader = 4096;
 
 Player::Player(File file, std::string path, const Rules& rules, Log log)
     : file_(std::move(file)), path_(std::move(path)), ledger_(rules), log_(std::move(log)) {
-  const std::string header = read_line(kLongestHeader);
+  const std::string header = read_piece(kLongestHeader).text;
   try {
     recording::check_header(header);
   } catch (const std::invalid_argument& error) {
@@ -26,27 +25,23 @@ void Player::refuse(const std::string& problem) {
   throw bad_file("replay", path_ + line, problem);
 }
 
-std::string Player::read_line(std::size_t limit) {
-  ++line_number_;
-  std::string line;
-  while (!line.ends_with('\n') && line.size() <= limit) {
-    const int byte = std::getc(file_.get());
-    if (byte == EOF) break;
-    line += static_cast<char>(byte);
-  }
+recording::LineCutter::Piece Player::read_piece(std::size_t limit) {
+  if (is_at_line_start_) ++line_number_;
+  auto piece = cutter_.read(file_.get(), limit);
+  is_at_line_start_ = piece.ends_line;
   if (std::ferror(file_.get()) != 0) refuse(Errno{errno}.message());
-  return line;
+  return piece;
 }
 
 std::optional<Report> Player::next() {
   while (file_) {
-    const std::string line = read_line(recording::kLongestLine);
-    if (line.size() > recording::kLongestLine) refuse("longer than 16 MiB");
-    if (!line.ends_with('\n')) file_.reset();
-    if (trim(line).empty()) continue;
-    recording::Line parsed;
+    const auto [text, ends_line] = read_piece(recording::kLongestPiece);
+    if (text.size() > recording::kLongestPiece) refuse("longer than 16 MiB");
+    if (ends_line && !text.ends_with('\n')) file_.reset();
+    if (trim(text).empty()) continue;
+    ReportInput input;
     try {
-      parsed = recording::parse_line(line);
+      input = recording::parse_piece(text);
     } catch (const codec::JsonTooLarge& error) {
       refuse(error.what());
     } catch (const std::invalid_argument& error) {
@@ -54,10 +49,9 @@ std::optional<Report> Player::next() {
       log_(Severity::Warning, "replay: the last line is cut short, and is left out");
       break;
     }
-    const ReportInput& input = parsed.input;
     if (input.stall) return ledger_.stalled_report(*input.stall);
     for (const Snapshot& snapshot : input.snapshots) ledger_.observe(snapshot);
-    if (parsed.ends_report) return ledger_.report();
+    if (ends_line) return ledger_.report();
   }
   return std::nullopt;
 }

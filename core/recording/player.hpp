@@ -2,6 +2,7 @@
 
 #include "core/engine/engine.hpp"
 #include "core/ledger/ledger.hpp"
+#include "core/recording/format.hpp"
 #include "core/support/file.hpp"
 
 namespace gputally {
@@ -16,15 +17,16 @@ class Player {
   std::optional<Report> next();
 
  private:
-  /// Takes the next line, with its newline if it has one. Empty at the end.
-  std::string read_line(std::size_t limit);
+  recording::LineCutter::Piece read_piece(std::size_t limit);
   [[noreturn]] void refuse(const std::string& problem);
 
   File file_;
   std::string path_;
   Ledger ledger_;
   Log log_;
+  recording::LineCutter cutter_;
   std::int64_t line_number_ = 0;
+  bool is_at_line_start_ = true;
 };
 
 }  // namespace gputally

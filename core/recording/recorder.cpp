@@ -24,7 +24,7 @@ void Recorder::add(ReportInput input) {
   }
   // The header waits for this, so that a run that fails to start leaves nothing in the way.
   const std::string text =
-      (std::exchange(begun_, true) ? "" : recording::header_line()) + recording::to_lines(input);
+      (std::exchange(begun_, true) ? "" : recording::header_line()) + recording::to_line(input);
   if (std::fwrite(text.data(), 1, text.size(), file_.get()) != text.size() ||
       std::fflush(file_.get()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to " + printable(path_));

@@ -50,17 +50,19 @@ def test_any_json_is_refused_within_256_mib(
     assert in_checkpoint in state.run("report", preexec_fn=capped).stderr
 
 
-def test_a_report_may_span_lines_of_a_recording(build, folder):
+def test_a_report_of_the_first_release_may_be_larger_than_the_limits(build, folder):
     header, priming, first, second, *_ = RECORDING.read_text().splitlines(keepends=True)
     snapshots = json.loads(first)["snapshots"] + json.loads(second)["snapshots"]
-    whole = [{"snapshots": snapshots}]
-    split = [{"early_snapshot": one} for one in snapshots[:-1]] + [{"snapshots": snapshots[-1:]}]
 
-    def replay(lines):
-        text = header + priming + "".join(json.dumps(line) + "\n" for line in lines)
-        return run(build / "bin/gputally", "json", "--replay", write(folder / "file", text)).stdout
+    def replay(snapshots, **style):
+        text = header + priming + json.dumps({"snapshots": snapshots}, **style) + "\n"
+        path = write(folder / "file", text)
+        return run(build / "bin/gputally", "json", "--replay", path, preexec_fn=capped).stdout
 
-    assert replay(split) == replay(whole) != ""
+    # Readers skip keys that they do not know.
+    padding = {"padding": ['\\"],{' + "x" * 10] * 600_000}
+    padded = [snapshot | padding for snapshot in snapshots]
+    assert replay(padded, separators=(",", ":")) == replay(snapshots) != ""
 
 
 def test_an_entry_that_matches_no_cgroup_is_told_once(build, gputally, processes, cgroup):

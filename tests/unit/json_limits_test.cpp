@@ -1,5 +1,6 @@
 #include "core/codec/json_parser.hpp"
 #include "core/recording/format.hpp"
+#include "core/support/file.hpp"
 #include "testing.hpp"
 
 namespace gputally::testing {
@@ -27,22 +28,24 @@ TEST_CASE("JSON is parsed up to each limit, and refused past it") {
   CHECK(is_too_long('[' + std::string(mebibyte.size(), '\t') + ']'));
 }
 
-TEST_CASE("a recording has no line that its reader would refuse") {
+TEST_CASE("a recording has no snapshot that its reader would refuse") {
   const auto identity =
       std::make_shared<Identity>(Identity{.exe = std::string(std::size_t{1} << 20U, 'a'),
                                           .owner = std::make_shared<Owner>(Owner{.name = "a"})});
   Snapshot snapshot{.processes = {9, {.identity = identity}}};
-  const std::string text = recording::to_lines({{snapshot, snapshot}});
-  const auto lines = split(text, '\n');
-  REQUIRE(lines.size() == 2);
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    const recording::Line line = recording::parse_line(lines[i]);
-    CHECK(line.ends_report == (i == 1));
-    CHECK(line.input.snapshots.at(0).processes.size() == 9);
+  const std::string text = recording::to_line({{snapshot, snapshot}});
+  const File file(std::tmpfile());
+  REQUIRE(std::fwrite(text.data(), 1, text.size(), file.get()) == text.size());
+  std::rewind(file.get());
+  recording::LineCutter cutter;
+  for (const bool is_last : {false, true}) {
+    const auto piece = cutter.read(file.get(), recording::kLongestPiece);
+    CHECK(piece.ends_line == is_last);
+    CHECK(recording::parse_piece(piece.text).snapshots.at(0).processes.size() == 9);
   }
   snapshot.processes.resize(17, snapshot.processes.front());
-  CHECK_THROWS_WITH(recording::to_lines({{snapshot}}),
-                    "record: 17 processes are more than a line holds; narrow --watch-cgroups");
+  CHECK_THROWS_WITH(recording::to_line({{snapshot}}),
+                    "record: 17 processes are more than a snapshot holds; narrow --watch-cgroups");
 }
 
 }  // namespace
