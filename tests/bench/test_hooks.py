@@ -7,6 +7,7 @@ with nothing attached. A target that is missed is printed as such. Only a wrong 
 import contextlib
 import os
 import random
+import re
 import signal
 import statistics
 import time
@@ -17,7 +18,7 @@ import pytest
 from harness.arena import child_of, cpu_seconds
 from harness.processes import release
 from harness.servers import SERVICE, run_wrk, start_nginx, start_python
-from harness.support import descriptor_notes, eventually
+from harness.support import descriptor_notes, eventually, program
 
 NOTHING = "nothing attached"
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -135,34 +136,33 @@ def test_nginx(gputally, processes, cgroup, folder):
             (watched if server == pid else unwatched).enter(server)
         return [monitor.tick() for _ in range(3)][-1]
 
+    def replies():
+        """nginx makes one write for each."""
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{worker}/io").read_text())[1])
+
     def cpu_per_request():
-        before = cpu_seconds(worker)
-        cpu_per_request.answered = run_wrk(port, 1, connections=32)
-        return (cpu_seconds(worker) - before) / cpu_per_request.answered
+        cpu, before = cpu_seconds(worker), replies()
+        time.sleep(0.2)
+        return (cpu_seconds(worker) - cpu) / (replies() - before)
 
     def alone():
         watch_only(None)
         with stopped_between_windows(monitor):
             return cpu_per_request()
 
-    def when_watched():
-        before = watch_only(worker).one("owner", owner=SERVICE)["requests_total"]
-        cost = cpu_per_request()
-        report = monitor.tick()
-        counted = report.one("owner", owner=SERVICE)["requests_total"] - before
-        assert 0 <= counted - cpu_per_request.answered <= 32
-        assert coverage(report) < 1
-        return cost
-
-    def beside_another():
-        watch_only(other.pid)
+    def while_watching(pid):
+        assert coverage(watch_only(pid)) < 1
         return cpu_per_request()
 
-    monitor.tick()
-    run_wrk(port, 10, connections=32)
-    ratios = shuffled_rounds(40, {NOTHING: alone, "watched": when_watched, "aside": beside_another})
+    watch_only(worker)
+    answered = run_wrk(port, 10, connections=32)
+    report = monitor.tick()
+    assert 0 <= report.one("owner", owner=SERVICE)["requests_total"] - answered <= 32
+    print(f"nginx answers {answered // 10} requests a second, and each is counted")
+    processes.start(program("wrk"), "-t1", "-c32", "-d1h", f"http://127.0.0.1:{port}/")
+    cases = {"watched": lambda: while_watching(worker), "aside": lambda: while_watching(other.pid)}
+    ratios = shuffled_rounds(120, {NOTHING: alone} | cases)
     os.sched_setaffinity(0, cpus)
-    print(f"nginx answers {cpu_per_request.answered} requests a second, and each is counted")
     show("CPU for a request, watched", ratios["watched"], 1.07)
     show("CPU for a request, while another server is watched", ratios["aside"], 1.03)
 
