@@ -66,6 +66,9 @@ struct gt_window {
   __u32 number;
   __u32 weight;      // How many calls each one that is seen stands for.
   __u32 call_share;  // The part of the window that the hook takes for one call, in GT_WHOLE.
+  // The part that it takes from a loop of the cheapest call, which is the most that it can. Unlike
+  // the time for one call, this holds whatever speed the thread's CPU has at the moment.
+  __u32 most_share;
 };
 
 // Mapped into user space.

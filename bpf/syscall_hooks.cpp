@@ -131,12 +131,16 @@ class SyscallHooks::Switch {
   }
 
   void open_window(Nanos length, int weight, Nanos call_cost) {
-    const double share = std::min(to_seconds(call_cost) / to_seconds(length), 0.1);
-    std::atomic_ref(control_.window.until) = 0;
-    ++control_.window.number;
-    control_.window.weight = static_cast<__u32>(weight);
-    control_.window.call_share = static_cast<__u32>(share * int{GT_WHOLE});
-    std::atomic_ref(control_.window.until) = static_cast<__u64>((monotonic_now() + length).count());
+    const auto fixed_share = [&](Nanos whole, double most) {
+      return static_cast<__u32>(std::min(to_seconds(call_cost) / to_seconds(whole), most) * int{GT_WHOLE});
+    };
+    gt_window& window = control_.window;
+    std::atomic_ref(window.until) = 0;
+    ++window.number;
+    window.weight = static_cast<__u32>(weight);
+    window.call_share = fixed_share(length, 0.1);
+    window.most_share = fixed_share(unhooked_.median() + call_cost, 0.8);
+    std::atomic_ref(window.until) = static_cast<__u64>((monotonic_now() + length).count());
   }
 
   SyscallBudget::Outcome run_exact(Nanos began, const SyscallBudget::Slot& slot) {
@@ -159,7 +163,7 @@ class SyscallHooks::Switch {
     const Nanos cpu_before = thread_cpu_time();
     Nanos call_cost{};
     if (const auto attached = programs_->attach(Programs::Hooks::SyscallEntry)) {
-      // The calls that are timed need an open window, and nothing counts in this one.
+      // The calls that are timed need an open window. Nothing counts in this one.
       open_window(slot.length, 0, {});
       call_cost = time_hooks();
       open_window(window, slot.weight, call_cost);

@@ -7,9 +7,6 @@
 #include "devices.h"
 #include "syscall_requests.h"
 
-// The most of a window that the hook is believed to have taken from one thread.
-#define MOST_HOOK_SHARE (GT_WHOLE / 4 * 3)
-
 // How often gt_sys_enter has run on each CPU.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -73,7 +70,8 @@ static __always_inline void count_calls(struct calls_state* state, __u64 number,
 // How many calls one that is sampled stands for.
 //
 // The hook slows the thread that it watches. If n calls cost it the share s of a window, it would
-// have made n / (1 - s) without the hook. Each call adds the slope of that: 1 / (1 - s) squared.
+// have made n / (1 - s) without the hook. Each call adds the slope of that: 1 / (1 - s) squared, or
+// 1 / (1 - s) once s can grow no more.
 static __always_inline __u64 scaled_call(struct calls_state* state) {
   if (bpf_ktime_get_ns() >= control.window.until) return 0;
   if (state->window != control.window.number) {
@@ -81,8 +79,9 @@ static __always_inline __u64 scaled_call(struct calls_state* state) {
     state->window_share = 0;
   }
   const __u64 left = GT_WHOLE - state->window_share;
-  if (state->window_share < MOST_HOOK_SHARE) state->window_share += control.window.call_share;
-  const __u64 slope = (__u64)GT_WHOLE * GT_WHOLE / (left * left / GT_WHOLE);
+  const bool is_at_most = state->window_share >= control.window.most_share;
+  if (!is_at_most) state->window_share += control.window.call_share;
+  const __u64 slope = (__u64)GT_WHOLE * GT_WHOLE / (is_at_most ? left : left * left / GT_WHOLE);
   const __u64 calls = state->part_call + slope * control.window.weight;
   state->part_call = calls % GT_WHOLE;
   return calls / GT_WHOLE;
