@@ -132,7 +132,8 @@ class SyscallHooks::Switch {
 
   void open_window(Nanos length, int weight, Nanos call_cost) {
     const auto fixed_share = [&](Nanos whole, double most) {
-      return static_cast<__u32>(std::min(to_seconds(call_cost) / to_seconds(whole), most) * int{GT_WHOLE});
+      return static_cast<__u32>(std::min(to_seconds(call_cost) / to_seconds(whole), most) *
+                                int{GT_WHOLE});
     };
     gt_window& window = control_.window;
     std::atomic_ref(window.until) = 0;

@@ -7,6 +7,9 @@
 
 #include "connections.h"
 
+// A client may become covered after it has connected, so it is looked up again after this long.
+#define CLIENT_KNOWN_NS 100000000ULL
+
 // It lives and ends with its socket. The positions are in the stream, and tell a peek from a read
 // and a failed write from a reply.
 struct turn {
@@ -14,6 +17,8 @@ struct turn {
   __u32 written;  // How far the server had written by then.
   __u32 read;     // How far it had read at its last read.
   __u32 reader;   // The host's PID of the process that read the request, while it is in flight.
+  __u32 has_own_client;
+  __u64 client_known_until;
 };
 
 struct {
@@ -27,15 +32,14 @@ struct {
 HASH(gt_inflight, __u32, struct gt_inflight, 8192, 0);
 
 static __always_inline __u32 written_to(const struct sock* sock) {
+  const struct tcp_sock* tcp = bpf_skc_to_tcp_sock((void*)sock);
+  if (tcp) return tcp->write_seq;
   const struct mptcp_sock* multipath = (void*)sock;
-  if (bpf_core_field_exists(multipath->write_seq) && protocol_of(sock) == IPPROTO_MPTCP) {
-    return BPF_CORE_READ(multipath, write_seq);
-  }
-  return BPF_CORE_READ((struct tcp_sock*)sock, write_seq);
+  return bpf_core_field_exists(multipath->write_seq) ? BPF_CORE_READ(multipath, write_seq) : 0;
 }
 
-static __always_inline void open_turn(struct turn* turn, __u32 reader, __u32 written) {
-  const struct gt_inflight none = {.since = bpf_ktime_get_ns()};
+static __always_inline void open_turn(struct turn* turn, __u32 reader, __u32 written, __u64 now) {
+  const struct gt_inflight none = {.since = now};
   struct gt_inflight* inflight = bpf_map_lookup_elem(&gt_inflight, &reader);
   if (!inflight) {
     bpf_map_update_elem(&gt_inflight, &reader, &none, BPF_NOEXIST);
@@ -75,8 +79,13 @@ static __always_inline void note_read(struct task_struct* task, struct turn* tur
   // Another thread's write may not have reached its hook yet. When it began is not known.
   struct calls_state* state = take_answered(turn, written) ? calls_of(task) : 0;
   if (state) state->record.head.requests++;
-  if (turn->since || !can_reply(sock->__sk_common.skc_state) || is_own_client(task, tcp)) return;
-  open_turn(turn, task->tgid, written);
+  if (turn->since || !can_reply(sock->__sk_common.skc_state)) return;
+  const __u64 now = bpf_ktime_get_ns();
+  if (now >= turn->client_known_until) {
+    turn->has_own_client = is_own_client(task, tcp);
+    turn->client_known_until = now + CLIENT_KNOWN_NS;
+  }
+  if (!turn->has_own_client) open_turn(turn, task->tgid, written, now);
 }
 
 static __always_inline int note_write(struct sock* sock) {
@@ -104,10 +113,10 @@ SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(gt_tcp_read, struct sock* sock) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (!sock->sk_max_ack_backlog || !is_covered(task->tgid)) return 0;
-  struct turn* turn = turn_of(sock);
-  const __u32 read = BPF_CORE_READ((struct tcp_sock*)sock, copied_seq);
-  if (!turn || turn->read == read) return 0;
-  turn->read = read;
+  const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sock);
+  struct turn* turn = tcp ? turn_of(sock) : 0;
+  if (!turn || turn->read == tcp->copied_seq) return 0;
+  turn->read = tcp->copied_seq;
   note_read(task, turn, sock, sock);
   return 0;
 }
@@ -115,7 +124,7 @@ int BPF_PROG(gt_tcp_read, struct sock* sock) {
 // MPTCP has a path of its own for reads.
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(gt_mptcp_read, struct sock* sock, int result, int flags) {
-  if (result <= 0 || protocol_of(sock) != IPPROTO_MPTCP) return 0;
+  if (result <= 0 || bpf_skc_to_tcp_sock(sock)) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   if ((flags & (MSG_PEEK | MSG_ERRQUEUE)) || !is_covered(task->tgid)) return 0;
   const struct sock* tcp = tcp_below(sock);
