@@ -89,9 +89,15 @@ gputally_test_target(crowd)
 
 # The system's own Python, which has the system's pytest.
 find_program(GPUTALLY_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(suite live gpu agents package windows guest)
-  add_test(NAME ${suite}
-           COMMAND ${GPUTALLY_PYTHON} -B -m pytest ${suite} --build=${PROJECT_BINARY_DIR}
+function(gputally_pytest suite)
+  add_test(NAME ${suite} COMMAND ${GPUTALLY_PYTHON} -B -m pytest --build=${PROJECT_BINARY_DIR} ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${suite} PROPERTIES RUN_SERIAL ON TIMEOUT 1500)
+  set_tests_properties(${suite} PROPERTIES RUN_SERIAL ON TIMEOUT 2400)
+endfunction()
+foreach(suite live gpu agents)
+  gputally_pytest(${suite} ${suite} -m "not long")
+endforeach()
+gputally_pytest(long live gpu agents -m long)
+foreach(suite package windows guest)
+  gputally_pytest(${suite} ${suite})
 endforeach()

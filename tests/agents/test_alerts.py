@@ -15,6 +15,8 @@ from harness.nvml import FIRST, GIB, SECOND
 from harness.processes import release
 from harness.support import PROJECT, eventually, program, run, write
 
+pytestmark = pytest.mark.long
+
 GPU_IS_LOST = 15
 
 

@@ -7,6 +7,8 @@ import pytest
 from harness.nvml import FIRST, GIB, SECOND, SECONDS, uuid
 from harness.support import eventually
 
+pytestmark = pytest.mark.long
+
 THIRD = uuid(2)
 CRASHES = ["segv", "abort", "exit", "leak"]
 

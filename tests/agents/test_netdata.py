@@ -8,6 +8,8 @@ import pytest
 from harness.nvml import FIRST, GIB
 from harness.support import eventually
 
+pytestmark = pytest.mark.long
+
 
 def test_values_come_back(netdata, nvml, idler):
     netdata.start("", env=nvml.environment())

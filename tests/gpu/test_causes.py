@@ -11,6 +11,8 @@ from harness.nvml import GIB
 from harness.slow_fuse import slow_fuse
 from harness.support import run
 
+pytestmark = pytest.mark.long
+
 OWNER = "trainer.service"
 REPORTS = 20
 SPIN = "while True: pass"

@@ -13,6 +13,8 @@ import pytest
 from harness.nvml import FIRST, SECONDS
 from harness.support import NOBODY, PROJECT, eventually, run, write
 
+pytestmark = pytest.mark.long
+
 HARDWARE = PROJECT / "tests/hardware"
 
 NVIDIA_SMI = """

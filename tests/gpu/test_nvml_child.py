@@ -13,6 +13,8 @@ from harness.nvidia_host import holder, status
 from harness.nvml import FIRST, GIB, SECOND
 from harness.support import NOBODY, capabilities_of, eventually, run
 
+pytestmark = pytest.mark.long
+
 CRASHES = ["segv", "abort", "exit", "leak", "leak_descriptors"]
 
 

@@ -7,6 +7,8 @@ import pytest
 from harness.nvidia_host import holder, status
 from harness.nvml import FIRST, GIB, MILLISECOND, microseconds, uuid
 
+pytestmark = pytest.mark.long
+
 
 def activities(monitor, jobs, reports=6):
     """The set of each job's activities over some reports, after the first two."""

@@ -8,6 +8,8 @@ import pytest
 from harness.nvml import FIRST, GIB
 from harness.support import GPU, RECORDING, eventually, run, write
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def replay(build):

@@ -15,6 +15,8 @@ import pytest
 from harness.nvml import FIRST, GIB, MILLISECOND, SECOND, SECONDS, TICK, uuid
 from harness.support import NOBODY, eventually, run
 
+pytestmark = pytest.mark.long
+
 INVALID, UNSUPPORTED, NOT_FOUND, TOO_SMALL, TIMEOUT = 2, 3, 6, 7, 10
 START = 10_000_000_000 * TICK
 MIB = 1 << 20

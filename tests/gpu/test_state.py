@@ -13,6 +13,8 @@ from harness.nvml import FIRST, GIB
 from harness.state import HEADER, Slurm, receipt, receipts_name
 from harness.support import NOBODY, eventually, require, run, write
 
+pytestmark = pytest.mark.long
+
 OWNER = "root/idler"
 
 

@@ -13,6 +13,8 @@ import pytest
 from harness.doctor import advice
 from harness.support import CAPABILITIES, NOBODY, RECORDING, program, run, write
 
+pytestmark = pytest.mark.long
+
 MIB = 1 << 20
 HEADER = '{"format":"gputally recording","version":1}\n'
 

@@ -8,6 +8,8 @@ from harness.processes import release
 from harness.servers import SERVICE, ask, connect, start_python
 from harness.support import GPU, attached_programs
 
+pytestmark = pytest.mark.long
+
 ECHO = "while link.recv(100): link.send(b'ok')"
 
 

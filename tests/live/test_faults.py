@@ -15,6 +15,8 @@ import pytest
 from harness.arena import status_mib
 from harness.support import GPU, descriptor_notes, eventually
 
+pytestmark = pytest.mark.long
+
 LIBC = ctypes.CDLL(None, use_errno=True)
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="uses x86-64's syscalls")
 

@@ -9,6 +9,8 @@ import pytest
 from harness.processes import PUPPET, Puppet
 from harness.support import GPU, write
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def library(build, folder):

@@ -19,6 +19,8 @@ from harness.support import (
     write,
 )
 
+pytestmark = pytest.mark.long
+
 FOUR = [name.removeprefix("cap_") for name in CAPABILITIES.split(",")]
 SUBSETS = [set(some) for size in range(5) for some in itertools.combinations(FOUR, size)]
 ONE_REPORT = ("json", "--count", 1, "--interval", 0.1)

@@ -15,6 +15,8 @@ import pytest
 from harness.servers import IO_URING_ECHO, SERVICE, ask, connect, run_wrk, start_nginx, start_python
 from harness.support import GPU, MODES, attached_programs, eventually, program
 
+pytestmark = pytest.mark.long
+
 ECHO = "while link.recv(100): link.send(b'ok')"
 FIELDS = {"requests_total", "requests_s", "request_seconds_total", "inflight_requests"}
 QUEUE = {"accept_queue", "accept_queue_limit"}

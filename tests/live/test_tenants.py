@@ -9,6 +9,8 @@ from harness.processes import release
 from harness.support import GPU, MODES
 from harness.tenants import SUM, Tenants, blocked_opens, dropped, has_whole_rows
 
+pytestmark = pytest.mark.long
+
 ID = "0123456789abcdef" * 4
 NVIDIA = [(195, 0)]
 

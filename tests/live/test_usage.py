@@ -9,6 +9,8 @@ import pytest
 from harness.processes import release
 from harness.support import GPU, MODES
 
+pytestmark = pytest.mark.long
+
 SERVICE = "system.slice/job.service"
 
 
