@@ -10,13 +10,14 @@ import pytest
 from harness.arena import WARM_UP, cpu_seconds, status_mib
 from harness.support import GPU
 
+HOLDER = "wake 1 64 11"
 # Groups of processes: how many groups, and the arguments of `crowd` for each of a group's parts.
 WORK = {
     "1,000 processes": (1, ["sleep 1000 1 11"]),
     "1,000 that wake": (1, ["wake 1000 1 11"]),
     "1,000 in 100 cgroups": (100, ["sleep 10 1 11"]),
     "100 x 100 threads": (1, ["sleep 100 100 11"]),
-    "8 holders with 64 threads and 16 workers": (8, ["wake 1 64 11", "wake 16 1 11"]),
+    "8 holders with 64 threads and 16 workers": (8, [HOLDER, "wake 16 1 11"]),
 }
 
 
@@ -29,11 +30,12 @@ def test_beside_the_baseline(request, build, gputally, processes, cgroup, work, 
     groups, parts = WORK[work]
     for group in range(groups):
         for part in parts:
-            with open(GPU if part == "wake 1 64 11" else "/dev/null") as held:
+            with open(GPU if part == HOLDER else "/dev/null") as held:
                 where = {"cgroup": cgroup.child(f"job-{group}.service"), "stdin": held}
                 crowd = processes.start(build / "tests/crowd", *part.split(), **where)
             assert crowd.stdout.readline() == "ready\n"
-    options = ("--watch-cgroups", cgroup.name, "--device", GPU, "--bpf", mode)
+    options = ["--watch-cgroups", cgroup.name, "--bpf", mode]
+    options += ["--device", GPU] if HOLDER in parts else []
     old, new = (gputally.telegraf(*options, binary=binary) for binary in (baseline, None))
     costs = {old: [], new: []}
     shuffle = random.Random(1).sample

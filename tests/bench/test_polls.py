@@ -6,12 +6,21 @@ A target that is missed is printed as such. Only a wrong row fails.
 import pytest
 
 from harness.arena import Arena, child_of
+from harness.cgroups import Cgroup
 from harness.nvml import GIB, uuid
 from harness.schedulers import Kubelet
 from harness.support import GPU
 
 SERVICE = "crowd.service"
 EVERY_ROW = ("--processes", "all", "--max-processes", 0)
+
+
+@pytest.fixture
+def cgroup(build):
+    """Pods are looked for only below a name that a kubelet might have given."""
+    made = Cgroup.unique("gputally-test-kube-")
+    yield made
+    made.remove()
 
 
 @pytest.fixture

@@ -33,8 +33,8 @@ class Cgroup:
             directory.mkdir(exist_ok=True)
 
     @classmethod
-    def unique(cls):
-        name = "gputally-test-" + secrets.token_hex(4)
+    def unique(cls, prefix="gputally-test-"):
+        name = prefix + secrets.token_hex(4)
         return cls(name, {key: parent / name for key, parent in _parents().items()})
 
     def child(self, path):
