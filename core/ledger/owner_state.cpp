@@ -55,10 +55,13 @@ void OwnerState::choose_labels(const ProcessSample& process, bool holds) {
   // The labels come from a process that has ended only if the owner has had no other.
   const bool leads = !members_.any || rank < members_.label_source_rank;
   if (leads) members_.label_source_rank = rank;
-  if (leads && (!process.ended || owner.name.empty())) {
-    if (std::exchange(label_source_, process.identity) != process.identity) {
-      take_labels(*identity.owner, identity.is_supervisor ? "" : identity.user);
-    }
+  const auto labels_of = [](const Identity& one) {
+    return std::tie(one.owner, one.is_supervisor, one.user);
+  };
+  if (leads && (!process.ended || owner.name.empty()) &&
+      (!label_source_ || labels_of(*label_source_) != labels_of(identity))) {
+    label_source_ = process.identity;
+    take_labels(*identity.owner, identity.is_supervisor ? "" : identity.user);
   }
   if (!process.ended) note_framework(identity, holds);
 }
