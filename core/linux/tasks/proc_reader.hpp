@@ -70,7 +70,8 @@ class ProcReader {
   TaskTable<TaskEntry> table_;
   std::unordered_map<std::uint32_t, Slot> slots_;
   std::vector<GpuNodes::Match> matches_;
-  ReadingTime large_tables_;  ///< All the processes with thousands of descriptors share this.
+  /// All the processes with thousands of descriptors share this. One scan may overdraw it by much.
+  ReadingTime large_tables_{0.2};
   std::int64_t malformed_ = 0;
 };
 
