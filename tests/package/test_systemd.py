@@ -40,9 +40,10 @@ def test_the_stock_units(deb, processes, folder):
     wait_for(guest, metrics, 'GPUTALLY_SOURCE_STATUS_BPF_STATUS_OK="1"')
     wait_for(guest, metrics, "GPUTALLY_OWNER_IOCTLS_TRAIN_SERVICE")
     assert doctor(guest, "netdata")["state"] == "ok"
-    # The plugin's own view of the files, with its user and groups, lets it keep receipts.
+    # The plugin's own view of the files, with its user and groups, lets it keep receipts. The
+    # oldest process is taken, since a child of the plugin has the same name until it execs.
     guest.run(
-        "nsenter --mount --target $(pidof gputally.plugin) "
+        "nsenter --mount --target $(pidof gputally.plugin | awk '{print $NF}') "
         "setpriv --reuid netdata --regid netdata --init-groups mkdir /var/lib/gputally/probe"
     )
     guest.run("systemctl stop netdata")
