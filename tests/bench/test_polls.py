@@ -98,9 +98,9 @@ def test_1000_processes_that_wake(arena, cgroup, watch):
 def test_5000_processes(arena, cgroup, watch):
     arena.crowd(cgroup.child(SERVICE), 5000)
     for _ in range(8):
-        arena.start("sh", "-c", f"exec sleep inf <{GPU}", cgroup=cgroup.child(SERVICE))
+        arena.start("sh", "-c", f"exec sleep inf <{GPU}", cgroup=cgroup.child("gpu.service"))
     peers = measure_peers(arena)
-    show("5,000 watched", arena.gputally(*watch, check=has(processes=5008)), peers, target=10)
+    show("5,000 watched", arena.gputally(*watch, check=has(2, 5008)), peers, target=10)
     holders = arena.gputally("--device", GPU, check=has(processes=8, process_rows=8))
     show("8 holders among 5,000", holders, peers, target=25)
 
