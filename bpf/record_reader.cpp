@@ -60,6 +60,7 @@ void RecordReader::read_thread(const gt_thread_record& record) {
   TracedTask& process = process_of(record.header);
   ThreadTotals::Thread& thread = process.threads.thread(key, record.leads != 0, now_);
   if (as_signed(record.totals[0]) != thread.values[0]) process.note_run();
+  if (record.header.type == GT_THREAD_EXITED) thread.owes_last_report = true;
   ThreadValues values;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (((record.known >> i) & 1U) != 0) values.at(i) = as_signed(record.totals[i]);

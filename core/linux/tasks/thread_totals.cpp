@@ -66,7 +66,10 @@ bool ThreadTotals::knows(ThreadKey key) const {
 
 void ThreadTotals::finish(Nanos now, Readings& readings) {
   // The kernel's own sum also has the threads that were never seen. Both are lower bounds.
-  if (auto sums = std::exchange(released_, std::nullopt)) {
+  // But it may already have the growth that a thread's last report is about to add.
+  auto sums = std::exchange(released_, std::nullopt);
+  if (sums && !(has_used_released_ && std::ranges::any_of(threads_, &Thread::owes_last_report))) {
+    has_used_released_ = true;
     for (const Thread& one : threads_) {
       if (one.listed != now) continue;
       for (std::size_t i = 0; i < kReleasedMetrics; ++i) (*sums)[i] += one.values[i];

@@ -35,6 +35,7 @@ class ThreadTotals {
     Nanos seen{};
     Nanos listed{-1};  ///< When it was last in the kernel's list of the process's threads.
     std::array<std::int64_t, kThreadMetrics.size()> values{};
+    bool owes_last_report = false;  ///< It has exited, and its final totals are still to come.
   };
 
   /// `leads` says that it is the process's leader. A thread that execs takes the leader's start
@@ -56,6 +57,7 @@ class ThreadTotals {
   std::vector<Thread> threads_;  ///< Sorted by id.
   ThreadValues totals_;
   std::array<bool, kThreadMetrics.size()> current_{};
+  bool has_used_released_ = false;
   std::optional<ReleasedValues> released_;
 };
 
