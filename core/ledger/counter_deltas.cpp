@@ -5,10 +5,10 @@
 namespace gputally {
 
 void CounterDeltas::read(const Readings& readings, bool born, Changes& changes) {
-  changes.clear();
+  changes.resize(readings.size());
   ++round_;
-  for (const auto& [id, level] : readings) {
-    Change& change = changes.emplace_back(Change{id, level});
+  for (auto next = changes.begin(); const auto& [id, level] : readings) {
+    Change& change = *next++ = {id, level};
     if (!info(id).cumulative() || level < 0) continue;
     const auto last = std::ranges::find(totals_, id, &Total::metric);
     if (last == totals_.end()) {

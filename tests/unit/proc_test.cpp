@@ -1,3 +1,6 @@
+#include <map>
+#include <random>
+
 #include "core/linux/host/proc_parsers.hpp"
 #include "core/linux/tasks/thread_totals.hpp"
 #include "testing.hpp"
@@ -62,6 +65,47 @@ TEST_CASE("a thread counts once, however often and in whatever order it is repor
   CHECK(total() == 1175);
   report({2, 10}, 6, {}, true);
   CHECK(total() == 1176);
+}
+
+TEST_CASE("a thread's last growth counts once, though the kernel's sum has it before its report") {
+  ThreadTotals totals;
+  Readings readings;
+  const auto poll = [&](Nanos now, std::int64_t released) {
+    auto& leader = totals.thread({1, 10}, true, now);
+    totals.update(leader, {100});
+    totals.list(leader, {released}, now);
+    totals.finish(now, readings);
+  };
+  poll(Nanos{1}, 0);
+  auto& exiting = totals.thread({2, 20}, false, Nanos{2});
+  totals.update(exiting, {50});
+  exiting.owes_last_report = true;
+  poll(Nanos{2}, 58);
+  totals.update(totals.thread({2, 20}, false, Nanos{3}), {58});
+  totals.erase({2, 20});
+  poll(Nanos{3}, 58);
+  CHECK(readings.get(metric("cpu_seconds_total")) == 158);
+}
+
+TEST_CASE("readings stay in order, and whole, however many there are") {
+  std::mt19937 random(7);
+  Readings readings;
+  std::map<Metric, std::int64_t> expected;
+  for (std::int64_t step = 0; step < 3000; ++step) {
+    const auto id = static_cast<Metric>(random() % 24);
+    if (step % 500 == 0) {
+      readings.clear();
+      expected.clear();
+    } else if (random() % 3 == 0) {
+      readings.erase_if([&](Metric one) { return one == id; });
+      expected.erase(id);
+    } else {
+      readings.set(id, expected[id] = step);
+    }
+    std::vector<std::pair<const Metric, std::int64_t>> found;
+    for (const auto& [one, value] : Readings(readings)) found.emplace_back(one, value);
+    REQUIRE(std::ranges::equal(found, expected));
+  }
 }
 
 }  // namespace
