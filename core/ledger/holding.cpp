@@ -13,9 +13,7 @@ constexpr std::chrono::seconds kTimeToOpen{1};
 constexpr std::size_t kMostPidsNamed = 16;
 
 std::optional<std::int64_t> memory_of(const ClientSample& client) {
-  // On Windows a process's dedicated figure can grow past the card's size.
-  for (const Metric id : {metric("memory_local_bytes"), metric("memory_dedicated_bytes"),
-                          metric("memory_shared_bytes")}) {
+  for (const Metric id : kGpuMemoryMetrics) {
     if (const auto bytes = client.readings.get(id)) return bytes;
   }
   return std::nullopt;

@@ -333,6 +333,11 @@ consteval Metric metric(std::string_view name) {
   return find_metric(name);
 }
 
+/// The first of these that a holder has stands for its GPU memory. On Windows a process's dedicated
+/// figure can grow past the card's size.
+inline constexpr std::array kGpuMemoryMetrics{
+    metric("memory_local_bytes"), metric("memory_dedicated_bytes"), metric("memory_shared_bytes")};
+
 constexpr const MetricInfo& info(Metric id) {
   return catalogue::kMetrics.at(static_cast<std::size_t>(id));
 }

@@ -36,10 +36,10 @@ std::string describe(const Row& row, Metric id) {
 }
 
 Metric memory_of(const Row& holding) {
-  for (const Metric id : {metric("memory_local_bytes"), metric("memory_dedicated_bytes")}) {
+  for (const Metric id : kGpuMemoryMetrics) {
     if (holding.number(id)) return id;
   }
-  return metric("memory_shared_bytes");
+  return kGpuMemoryMetrics.back();
 }
 
 }  // namespace gputally
