@@ -35,31 +35,26 @@ bool is_unasked_server(const Row& owner, bool has_peers) {
 
 void LimitTracker::post(const ProcessSample& process, const Posting& posting, bool has_clients) {
   if (!process.threads && !has_clients) return;
-  Member& member = members_[process.key];
-  const bool is_new = std::exchange(member.is_new, false);
-  member.seen = true;
-  member.is_holder = has_clients;
-  member.is_python = has_clients && is_python(*process.identity);
-  const Nanos cpu(growth_of(posting, metric("cpu_seconds_total")));
-  member.cpu += cpu;
   storage_bytes_ += growth_of(posting, metric("read_bytes_total")) +
                     growth_of(posting, metric("write_bytes_total"));
   sums_.has_replied = sums_.has_replied || growth_of(posting, metric("reply_writes")) > 0;
   sums_.has_peers = sums_.has_peers || process.identity->has_peers;
-  if (!process.threads || process.ended) return;
+  sums_.major_faults += posting.memory_growth.major_faults;
+  sums_.rss_growth += posting.memory_growth.rss;
 
-  const ThreadSigns& threads = *process.threads;
-  sums_.knows_threads = true;
-  member.busiest_thread += std::min(threads.busiest, cpu);
+  const bool knows_threads = process.threads && !process.ended;
+  const ThreadSigns threads = knows_threads ? *process.threads : ThreadSigns{};
+  sums_.knows_threads = sums_.knows_threads || knows_threads;
   stopped_now_ = stopped_now_ || (has_clients && threads.is_stopped);
   waits_for_storage_ = waits_for_storage_ || threads.waits_for_storage;
-  const std::int64_t rss = process.readings.get(metric("rss_bytes")).value_or(0);
-  const std::int64_t faults =
-      threads.major_faults - std::exchange(member.major_faults, threads.major_faults);
-  const std::int64_t rss_growth = rss - std::exchange(member.rss, rss);
-  if (is_new) return;
-  sums_.major_faults += std::max<std::int64_t>(faults, 0);
-  sums_.rss_growth += rss_growth;
+
+  const Nanos cpu(growth_of(posting, metric("cpu_seconds_total")));
+  if (cpu == Nanos{}) return;
+  Member& member = members_[process.key];
+  member.is_holder = has_clients;
+  member.is_python = has_clients && is_python(*process.identity);
+  member.cpu += cpu;
+  member.busiest_thread += std::min(threads.busiest, cpu);
 }
 
 void LimitTracker::end_sample(const Tick& tick) {
@@ -127,11 +122,7 @@ void LimitTracker::skip_report() {
   finding_.reset();
   last_fits_.clear();
   sums_ = {};
-  std::erase_if(members_, [](const auto& entry) { return !entry.second.seen; });
-  for (auto& [key, member] : members_) {
-    member.seen = false;
-    member.cpu = member.busiest_thread = {};
-  }
+  members_.clear();
 }
 
 void LimitTracker::write(std::string_view owner, std::vector<Row>& rows) const {

@@ -31,16 +31,12 @@ class LimitTracker {
   std::map<std::string, Nanos> times;
 
  private:
-  /// One process, since the last report.
+  /// One process that has run since the last report.
   struct Member {
     bool is_holder = false;
     bool is_python = false;
-    bool is_new = true;
-    bool seen = false;
     Nanos cpu{};
     Nanos busiest_thread{};
-    std::int64_t major_faults = 0;  ///< So far.
-    std::int64_t rss = 0;
   };
   /// The sums of all processes, since the last report.
   struct Sums {

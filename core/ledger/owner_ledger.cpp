@@ -34,7 +34,11 @@ OwnerState& OwnerLedger::state_of(const ProcessSample& process) {
     unkept_ += process.unnamed;
     return overflow_of(owner);
   }
-  if (const auto known = owners_.find(owner.key()); known != owners_.end()) return known->second;
+  if (&owner == last_posted_.first) return *last_posted_.second;
+  if (const auto known = owners_.find(owner.key()); known != owners_.end()) {
+    last_posted_ = {&owner, &known->second};
+    return known->second;
+  }
 
   // Holders have room beyond the others', so that no crowd keeps a GPU job out of the account.
   Tenant& tenant = tenants_[owner.tenant];
@@ -106,6 +110,7 @@ std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& t
   }
   jobs_.clear();
   overflowed_.clear();
+  last_posted_ = {};
   return stakes;
 }
 

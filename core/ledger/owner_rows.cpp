@@ -88,9 +88,7 @@ void OwnerRows::judge_limits(LimitTracker& limits, const Usage& usage, Row& row)
   }
 }
 
-OwnerRows::Verdicts OwnerRows::judge(OwnerState& state) const {
-  Row row(Kind::Owner);
-  state.usage.fields.write(row);
+OwnerRows::Verdicts OwnerRows::judge(OwnerState& state, const Row& row) const {
   const auto pressure = row.number(metric("cpu_pressure_avg10"));
   const auto throttled = row.number(metric("cpu_throttled_fraction"));
   const auto waiting = row.number(metric("runqueue_s"));
@@ -112,17 +110,21 @@ OwnerRows::Verdicts OwnerRows::judge(OwnerState& state) const {
   return verdicts;
 }
 
-void OwnerRows::write(const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits) {
+Row OwnerRows::owner_row(const Labels& labels, const Usage& usage) {
   Row row = labelled(Kind::Owner, labels);
   usage.write(row);
+  return row;
+}
+
+void OwnerRows::write(Row row, const Labels& labels, Usage& usage, Verdicts verdicts,
+                      LimitTracker* limits) {
   if (verdicts.unsure_of_holding) row.erase(metric("workload"));
   if (verdicts.pressured) row.set_state(metric("cpu_pressured"), *verdicts.pressured);
   if (verdicts.starved) row.set_state(metric("cpu_starved"), *verdicts.starved);
   if (!row.number(metric("accept_queue"))) {
     for (const Metric id : kOnlyForListeners) row.erase(id);
   }
-  const auto sendto = std::ranges::find(syscall_names_, "sendto") - syscall_names_.begin();
-  if (const auto sends = usage.syscalls.rate(static_cast<std::uint16_t>(sendto))) {
+  if (const auto sends = usage.syscalls.rate(sendto_)) {
     row.set_real(metric("request_rate_estimate"), *sends / rules_.sends_per_request);
   }
   if (limits != nullptr) judge_limits(*limits, usage, row);
@@ -146,20 +148,26 @@ void OwnerRows::write(const Labels& labels, Usage& usage, Verdicts verdicts, Lim
 }
 
 void OwnerRows::write(OwnerState& state) {
-  write({state.owner, state.label, state.framework}, state.usage, judge(state), &state.limits);
+  const Labels labels{state.owner, state.label, state.framework};
+  Row row = owner_row(labels, state.usage);
+  const Verdicts verdicts = judge(state, row);
+  write(std::move(row), labels, state.usage, verdicts, &state.limits);
 }
 
 void OwnerRows::write(Admission::Sum& sum, std::int64_t folded) {
   Verdicts any;
   for (Candidate* member : sum.members) {
     auto& state = static_cast<OwnerState&>(*member);
-    const Verdicts own = judge(state);
+    Row row(Kind::Owner);
+    state.usage.write(row);
+    const Verdicts own = judge(state, row);
     state.limits.skip_report();
     any.pressured = std::max(any.pressured, own.pressured);
     any.starved = std::max(any.starved, own.starved);
   }
   const std::size_t first = rows_.size();
-  write({sum.owner, sum.owner.name, {}}, sum.usage, any, nullptr);
+  const Labels labels{sum.owner, sum.owner.name, {}};
+  write(owner_row(labels, sum.usage), labels, sum.usage, any, nullptr);
   rows_[first].set_raw(metric("folded"), folded);
 }
 

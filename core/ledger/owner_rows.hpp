@@ -9,7 +9,12 @@ class OwnerRows {
  public:
   OwnerRows(const Rules& rules, const DeviceLedger& devices,
             const std::vector<std::string>& syscall_names, std::vector<Row>& rows)
-      : rules_(rules), devices_(devices), syscall_names_(syscall_names), rows_(rows) {}
+      : rules_(rules),
+        devices_(devices),
+        syscall_names_(syscall_names),
+        rows_(rows),
+        sendto_(static_cast<std::uint16_t>(std::ranges::find(syscall_names, "sendto") -
+                                           syscall_names.begin())) {}
 
   void write(OwnerState& state);
   /// The members of `sum` are OwnerStates, which stand for `folded` owners.
@@ -28,16 +33,19 @@ class OwnerRows {
   };
 
   static Row labelled(Kind kind, const Labels& labels);
-  Verdicts judge(OwnerState& state) const;
+  static Row owner_row(const Labels& labels, const Usage& usage);
+  Verdicts judge(OwnerState& state, const Row& row) const;
   /// The finding on an owner that holds a GPU, unless that is up to its processes.
   [[nodiscard]] std::optional<LimitFinding> settled_by_gpus(const Usage& usage) const;
   void judge_limits(LimitTracker& limits, const Usage& usage, Row& row) const;
-  void write(const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits);
+  /// Completes an `owner_row`, and adds it with the rows that follow it.
+  void write(Row row, const Labels& labels, Usage& usage, Verdicts verdicts, LimitTracker* limits);
 
   const Rules& rules_;
   const DeviceLedger& devices_;
   const std::vector<std::string>& syscall_names_;
   std::vector<Row>& rows_;
+  std::uint16_t sendto_;
 };
 
 }  // namespace gputally

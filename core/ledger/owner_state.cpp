@@ -58,7 +58,7 @@ void OwnerState::choose_labels(const ProcessSample& process, bool holds) {
   const auto labels_of = [](const Identity& one) {
     return std::tie(one.owner, one.is_supervisor, one.user);
   };
-  if (leads && (!process.ended || owner.name.empty()) &&
+  if (leads && label_source_ != process.identity && (!process.ended || owner.name.empty()) &&
       (!label_source_ || labels_of(*label_source_) != labels_of(identity))) {
     label_source_ = process.identity;
     take_labels(*identity.owner, identity.is_supervisor ? "" : identity.user);

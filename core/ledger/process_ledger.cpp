@@ -12,6 +12,15 @@ void take_growth(Counts& last, const Counts& now, Counts& growth) {
   }
 }
 
+MemoryUse take_growth(std::optional<MemoryUse>& last, const ProcessSample& process) {
+  const auto before = std::exchange(last, std::nullopt);
+  if (!process.threads || process.ended) return {};
+  last = {process.threads->major_faults, process.readings.get(metric("rss_bytes")).value_or(0)};
+  if (!before) return {};
+  return {std::max<std::int64_t>(last->major_faults - before->major_faults, 0),
+          last->rss - before->rss};
+}
+
 void add_workload(const ProcessSample& process, Nanos now, double onset_seconds, Changes& changes) {
   if (process.files_hidden && !process.holds_gpu) return;
   Workload workload = process.holds_gpu ? Workload::GpuHeld : Workload::NoGpu;
@@ -28,10 +37,11 @@ void add_workload(const ProcessSample& process, Nanos now, double onset_seconds,
 void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posting) {
   const auto [place, is_new] = processes_.try_emplace(process.key);
   State& state = place->second;
-  state.seen = true;
+  if (std::exchange(state.sample, sample_) != sample_) ++posted_;
   state.deltas.read(process.readings, is_new && process.born, posting.changes);
   take_growth(state.syscalls, process.syscalls, posting.syscalls);
   take_growth(state.waits, process.waits, posting.waits);
+  posting.memory_growth = take_growth(state.memory, process);
   if (process.ended) {
     std::erase_if(posting.changes,
                   [](const Change& change) { return !info(change.metric).cumulative(); });
@@ -41,30 +51,36 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
 
   const bool wanted = (rules_.processes == ProcessRows::All && !process.is_only_kin) ||
                       (rules_.processes == ProcessRows::Gpu && process.holds_gpu);
-  if (process.ended || !wanted) {
-    state.rows.reset();
-    return;
+  const bool had_rows = std::exchange(state.has_rows, wanted && !process.ended);
+  if (state.has_rows) {
+    post_to_rows(process, posting);
+  } else if (had_rows) {
+    rows_.erase(process.key);
   }
-  if (!state.rows) {
-    state.rows = std::make_unique<Rows>(++arrivals_);
-    if (auto saved = saved_.extract(process.key.pid)) state.rows->usage.restore(saved.mapped());
+}
+
+void ProcessLedger::post_to_rows(const ProcessSample& process, const Posting& posting) {
+  const auto [place, is_new] = rows_.try_emplace(process.key, ++arrivals_);
+  Rows& rows = place->second;
+  if (is_new) {
+    if (auto saved = saved_.extract(process.key.pid)) rows.usage.restore(saved.mapped());
+    rows.pid = process.key.pid;
   }
-  state.rows->pid = process.key.pid;
-  state.rows->identity = process.identity;
-  state.rows->whose = process.identity->owner.get();
-  state.rows->holds_gpu = process.holds_gpu;
-  state.rows->usage.post(posting);
+  rows.identity = process.identity;
+  rows.whose = process.identity->owner.get();
+  rows.holds_gpu = process.holds_gpu;
+  rows.usage.post(posting);
 }
 
 Usage* ProcessLedger::usage(const ProcessKey& key) {
-  const auto found = processes_.find(key);
-  return found != processes_.end() && found->second.rows ? &found->second.rows->usage : nullptr;
+  const auto found = rows_.find(key);
+  return found != rows_.end() ? &found->second.usage : nullptr;
 }
 
 void ProcessLedger::save(Checkpoint& checkpoint) const {
-  for (const auto& [key, state] : processes_) {
-    if (!state.rows || state.rows->usage.gpus.empty()) continue;
-    SavedHoldings& saved = checkpoint.processes[key.pid] = state.rows->usage.save();
+  for (const auto& [key, rows] : rows_) {
+    if (rows.usage.gpus.empty()) continue;
+    SavedHoldings& saved = checkpoint.processes[key.pid] = rows.usage.save();
     for (auto& [gpu, holding] : saved) holding.totals.clear();
   }
 }
@@ -72,18 +88,14 @@ void ProcessLedger::save(Checkpoint& checkpoint) const {
 void ProcessLedger::end_sample(const Tick& tick) {
   now_ = tick.now;
   saved_.clear();
-  for (auto place = processes_.begin(); place != processes_.end();) {
-    State& state = place->second;
-    if (!std::exchange(state.seen, false)) {
-      place = processes_.erase(place);
-      continue;
-    }
-    if (state.rows) {
-      const bool rated = !std::exchange(state.rows->is_new, false);
-      state.rows->usage.end_sample(tick, rated);
-      state.rows->usage.close_accounts(tick);
-    }
-    ++place;
+  if (std::exchange(posted_, 0) < processes_.size()) {
+    std::erase_if(processes_, [&](const auto& entry) { return entry.second.sample != sample_; });
+    std::erase_if(rows_, [&](const auto& entry) { return !processes_.contains(entry.first); });
+  }
+  ++sample_;
+  for (auto& [key, rows] : rows_) {
+    rows.usage.end_sample(tick, !std::exchange(rows.is_new, false));
+    rows.usage.close_accounts(tick);
   }
 }
 
@@ -115,9 +127,8 @@ void ProcessLedger::write(const std::string& pid, const Identity& identity,
 void ProcessLedger::report(const OwnerLedger& owners, const std::vector<std::string>& syscall_names,
                            std::vector<Row>& rows) {
   std::vector<Candidate*> shown;
-  for (auto& [key, state] : processes_) {
-    if (state.rows) shown.push_back(state.rows.get());
-  }
+  shown.reserve(rows_.size());
+  for (auto& [key, process] : rows_) shown.push_back(&process);
   const std::vector<Admission::Sum*> sums = admission_.admit(shown, now_);
   for (Candidate* candidate : shown) {
     auto& process = static_cast<Rows&>(*candidate);

@@ -37,23 +37,28 @@ class ProcessLedger {
   };
 
   struct State {
+    std::uint32_t sample = 0;  ///< The number of the last snapshot that had the process.
+    bool has_rows = false;     ///< Most processes only count toward their owner.
     CounterDeltas deltas;
     Counts syscalls;
     Counts waits;
-    bool seen = false;
-    std::unique_ptr<Rows> rows;  ///< Most processes only count toward their owner.
+    std::optional<MemoryUse> memory;
   };
 
+  void post_to_rows(const ProcessSample& process, const Posting& posting);
   void write(const std::string& pid, const Identity& identity, std::string_view owner_label,
              Usage& usage, const std::vector<std::string>& syscall_names,
              std::vector<Row>& rows) const;
 
   Rules rules_;
   std::unordered_map<ProcessKey, State, ProcessKey::Hash> processes_;
+  std::unordered_map<ProcessKey, Rows, ProcessKey::Hash> rows_;
   std::map<std::int64_t, SavedHoldings> saved_;  ///< These wait for the first snapshot.
   Admission admission_;
   Nanos now_{};
   std::uint64_t arrivals_ = 0;
+  std::uint32_t sample_ = 1;
+  std::size_t posted_ = 0;  ///< How many of `processes_` the snapshot in hand has.
 };
 
 }  // namespace gputally

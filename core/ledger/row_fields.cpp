@@ -47,15 +47,19 @@ std::int64_t combine(Metric id, std::int64_t left, std::int64_t right) {
 }  // namespace
 
 RowFields::Entry& RowFields::entry(Metric metric) {
-  const auto found = std::ranges::find(entries_, metric, &Entry::metric);
-  if (found != entries_.end()) return *found;
-  entries_.reserve(entries_.size() + 1);  // It soon stops growing, and there are thousands of them.
-  return entries_.emplace_back(Entry{metric});
+  std::uint8_t& place = places_[static_cast<std::size_t>(metric)];
+  if (place == 0) {
+    entries_.reserve(entries_.size() +
+                     1);  // It soon stops growing, and there are thousands of them.
+    entries_.push_back({metric});
+    place = static_cast<std::uint8_t>(entries_.size());
+  }
+  return entries_[place - 1U];
 }
 
 const RowFields::Entry* RowFields::find_known(Metric metric) const {
-  const auto found = std::ranges::find(entries_, metric, &Entry::metric);
-  return found != entries_.end() && found->known ? &*found : nullptr;
+  const std::uint8_t place = places_[static_cast<std::size_t>(metric)];
+  return place != 0 && entries_[place - 1U].known ? &entries_[place - 1U] : nullptr;
 }
 
 void RowFields::post(const Change& change) {
@@ -119,6 +123,7 @@ void RowFields::write_derived(Row& row, const Entry& total) const {
 }
 
 void RowFields::write(Row& row) const {
+  row.reserve(entries_.size() * 2);  // Most are totals, which have a rate too.
   for (const Entry& mine : entries_) {
     if (!mine.known) continue;
     row.set_raw(mine.metric, mine.value);

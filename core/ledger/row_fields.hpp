@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -60,6 +61,8 @@ class RowFields {
 
   Start start_;
   std::vector<Entry> entries_;
+  /// For each metric, its position in `entries_` plus 1, or 0 if it has none.
+  std::array<std::uint8_t, catalogue::kMetrics.size()> places_{};
   Nanos span_{};
 };
 

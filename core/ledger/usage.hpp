@@ -9,11 +9,18 @@
 
 namespace gputally {
 
+/// What tells a process that loads from one that is short of memory.
+struct MemoryUse {
+  std::int64_t major_faults = 0;
+  std::int64_t rss = 0;
+};
+
 /// One process's part in one snapshot.
 struct Posting {
   Changes changes;
-  Counts syscalls;  ///< How far each count grew.
-  Counts waits;     ///< How far each bucket grew.
+  Counts syscalls;          ///< How far each count grew.
+  Counts waits;             ///< How far each bucket grew.
+  MemoryUse memory_growth;  ///< It is 0 but for holders and their kin.
 
   [[nodiscard]] bool called_driver() const {
     const auto ioctls = std::ranges::find(changes, metric("ioctls_total"), &Change::metric);

@@ -43,6 +43,7 @@ class Row {
     set_raw(metric, static_cast<std::int64_t>(word));
   }
   void erase(Metric metric);
+  void reserve(std::size_t fields) { fields_.reserve(fields); }
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const std::vector<Label>& labels() const { return labels_; }
