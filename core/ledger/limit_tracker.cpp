@@ -22,6 +22,13 @@ bool is_python(const Identity& identity) {
          base_name(identity.exe).starts_with("python");
 }
 
+/// Whether a steady cause can miss a report. A wait for storage is seen at an instant, and a pause
+/// of the whole host, such as a hypervisor makes, lowers what is measured in cores or faults.
+bool may_miss_a_report(Limit limit) {
+  return limit == Limit::Memory || limit == Limit::Storage || limit == Limit::OneThread ||
+         limit == Limit::Workers;
+}
+
 bool is_unasked_server(const Row& owner, bool has_peers) {
   const bool serves = std::ranges::count(kServingFrameworks, owner.text("framework")) > 0 ||
                       (owner.number(metric("requests_total")) > 0 && !has_peers);
@@ -103,6 +110,13 @@ void LimitTracker::judge(const std::optional<LimitFinding>& settled, const Row& 
     LimitSigns found = signs(owner, rules);
     found.is_stopped = found.is_stopped || is_frozen;
     fits = fitting_limits(found, rules);
+  }
+  const bool was_excused = std::exchange(is_excused_, false);
+  if (finding_ && may_miss_a_report(finding_->limit) && !was_excused &&
+      (fits.empty() || fits.front().limit > finding_->limit)) {
+    fits.insert(fits.begin(),
+                {finding_->limit, "it applied in the last report, and not in this one"});
+    is_excused_ = true;
   }
   // The first cause that fits for two reports running wins.
   const auto lasting =

@@ -59,6 +59,7 @@ class LimitTracker {
   std::int64_t storage_bytes_ = 0;
   std::vector<LimitFinding> last_fits_;
   std::optional<LimitFinding> finding_;
+  bool is_excused_ = false;  ///< The cause did not fit in the last report, and stayed.
 };
 
 }  // namespace gputally

@@ -62,6 +62,25 @@ TEST_CASE("a cause must fit twice running, and the causes' seconds add up") {
   CHECK(value(scene.report, Kind::OwnerCause, {{"cause", "stopped"}}, "limiting") == 0);
 }
 
+TEST_CASE("a cause that is measured outlasts one report in which it does not fit, but not two") {
+  const auto words_for = [](std::string_view steps) {
+    Scene scene;
+    ProcessSample& process = scene.add_process(1, "job");
+    scene.add_client(process);
+    scene.poll();
+    std::string words;
+    for (const char step : steps) {
+      process.threads = ThreadSigns{.is_stopped = step == 'T', .waits_for_storage = step == 'D'};
+      scene.poll();
+      words.append(cause_of(scene, "job")).append(" ");
+    }
+    return words;
+  };
+  CHECK(words_for("DDsDss") == "unknown storage storage storage storage waiting ");
+  CHECK(words_for("ssDss") == "unknown waiting waiting waiting waiting ");
+  CHECK(words_for("DDTTs") == "unknown storage waiting stopped waiting ");
+}
+
 TEST_CASE(
     "the sharers of a busy GPU have no cause, and a holder that cannot be measured an unknown") {
   Scene scene;
