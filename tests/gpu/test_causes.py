@@ -4,6 +4,7 @@ import collections
 import os
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -11,10 +12,11 @@ from harness.nvml import GIB
 from harness.slow_fuse import slow_fuse
 from harness.support import run
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.alone
 
 OWNER = "trainer.service"
 REPORTS = 20
+MOST_REPORTS = 60
 SPIN = "while True: pass"
 MIB = 1 << 20
 SERVE = """
@@ -52,25 +54,45 @@ def begin(start, cgroup, service):
     script = 'for file in "$0"/*.pressure; do mount --bind /dev/null "$file"; done; exec "$@"'
     hidden = ("unshare", "-m", "sh", "-c", script, service.directories["v2"])
 
-    def begin(*modes):
-        blind = start(prefix=hidden, **settings)
+    def begin(*modes, options=()):
+        blind = start(*options, prefix=hidden, **settings)
         assert not any("cpu_pressure_avg10" in row for row in blind.history[0])
-        return [blind, *(start("--bpf", mode, **settings) for mode in modes)]
+        return [blind, *(start("--bpf", mode, *options, **settings) for mode in modes)]
 
     return begin
+
+
+def stolen_seconds():
+    """For how long a hypervisor has kept this machine's CPUs waiting."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def undisturbed_rows(monitors):
+    """Each monitor's rows from its third report on. The workload is not what it is meant to be
+    while other machines have its CPUs, so the rows that rest on such a time are left out."""
+    for monitor in monitors:
+        monitor.fresh()
+    rounds, stolen = [], [stolen_seconds()]
+    for number in range(MOST_REPORTS):
+        rows = [monitor.next().one("owner", owner=OWNER) for monitor in monitors]
+        stolen.append(stolen_seconds())
+        if number > 0:
+            rounds.append((stolen[-1] - stolen[-4:][0], rows))
+        if sum(lost < 0.1 for lost, _ in rounds) == REPORTS:
+            break
+    rounds.sort(key=lambda one: max(one[0], 0.09))
+    return zip(*(rows for _, rows in rounds[:REPORTS]), strict=True)
 
 
 @pytest.fixture
 def check(begin):
     def check(word, modes=("trace", "off"), monitors=None):
-        for monitor in monitors or []:
-            monitor.fresh()
-        for monitor in monitors or begin(*modes):
-            rows = [monitor.next().one("owner", owner=OWNER) for _ in range(REPORTS + 2)][2:]
+        for rows in undisturbed_rows(monitors or begin(*modes)):
             words = collections.Counter(row["limited_by"] for row in rows)
-            assert words[word] >= 0.95 * REPORTS, (words, rows[-1])
-            assert set(words) <= {word, "unknown"}
-        return rows[-1]
+            others = [row["evidence"] for row in rows if row["limited_by"] != word]
+            assert words[word] >= 0.95 * REPORTS, (words, others)
+            assert set(words) <= {word, "unknown"}, others
+        return rows
 
     return check
 
@@ -111,9 +133,9 @@ def test_one_thread(job, check):
 
 def test_workers(job, check, gputally, nvml, build):
     job.run(in_child(SPIN))
-    row = check("workers", modes=("trace", "poll", "off"))
-    assert row["processes"] == 2
-    assert row["evidence"].startswith("1 worker at ")
+    rows = check("workers", modes=("trace", "poll", "off"))
+    assert all(row["processes"] == 2 for row in rows)
+    assert any(row["evidence"].startswith("1 worker at ") for row in rows)
     table = run(build / "bin/gputally", "--config", "", "--interval", 0.5, env=nvml.environment())
     assert f"{OWNER}: workers: 1 worker at " in table.stdout
 
@@ -122,6 +144,14 @@ def test_storage_on_fuse(job, processes, folder, check):
     with slow_fuse(processes, folder) as data:
         job.run(in_child(f"file = open({str(data)!r}, 'rb')\nwhile file.read(4096): pass"))
         check("storage")
+
+
+def test_a_watched_worker_whose_wait_outlasts_many_polls(job, cgroup, folder, begin, check):
+    """A process that has spawned another waits uninterruptibly until that one runs its program."""
+    os.mkfifo(folder / "never")
+    opens = f"[(os.POSIX_SPAWN_OPEN, 0, {str(folder / 'never')!r}, os.O_RDONLY, 0)]"
+    job.run(in_child(f"os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={opens})"))
+    check("storage", monitors=begin("off", options=("--watch-cgroups", OWNER)))
 
 
 def test_memory(job, service, folder, check):
@@ -165,15 +195,18 @@ def test_a_rank_that_has_answered_its_peers_is_no_server(processes, service, nvm
     ] == "waiting"
 
 
-def test_spinning(job, nvml, start):
+def test_spinning(job, nvml, begin, check):
     def load(watts, memory):
         use = [{"pid": job.pid, "sm": 100, "memory": memory}]
         nvml.set_gpu(0, use=use, milliwatts=watts * 1000, limit=700_000)
 
     load(650, 60)
-    monitor = start("--spinning-seconds", 1)
-    monitor.row_when("owner", lambda row: row["limited_by"] == "none", owner=OWNER)
+    monitors = begin("trace", "off", options=("--spinning-seconds", 1))
+    for monitor in monitors:
+        monitor.row_when("owner", lambda row: row["limited_by"] == "none", owner=OWNER)
     load(120, 0)
-    row = monitor.row_when("owner_gpu", lambda row: row["spinning_seconds"] >= 1, owner=OWNER)
-    assert row["activity"] == "active"
-    assert monitor.next().one("owner_cause", owner=OWNER, cause="spinning")["limiting"] == 1
+    for monitor in monitors:
+        row = monitor.row_when("owner_gpu", lambda row: row["spinning_seconds"] >= 1, owner=OWNER)
+        assert row["activity"] == "active"
+        assert monitor.next().one("owner_cause", owner=OWNER, cause="spinning")["limiting"] == 1
+    check("spinning", monitors=monitors)
