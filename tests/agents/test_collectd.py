@@ -26,9 +26,9 @@ def test_values_come_back(collectd, nvml, idler, daemonise):
     eventually(lambda: (collectd.value(f"{HOLDING}/duration-idle_seconds") or 0) > 1)
     assert collectd.value(f"{HOLDING}/bytes-memory_dedicated_bytes") == pytest.approx(4 * GIB)
     assert collectd.value(f"{HOLDING}/gauge-activity_idle") == 1
-    assert collectd.value(f"{HOLDING}/total_time_in_ms-idle_seconds_total") == pytest.approx(
-        1000, rel=0.02
-    )
+    # A rate spans one interval, and is off by as much as either of its two polls was held up.
+    idle = f"{HOLDING}/total_time_in_ms-idle_seconds_total"
+    eventually(lambda: collectd.value(idle) == pytest.approx(1000, rel=0.02))
     assert collectd.value(f"gputally-device-{FIRST}/temperature-temperature_celsius") == 61
     assert collectd.value(f"gputally-device-{FIRST}/power-power_watts") == 312.5
     assert collectd.value("gputally-owner-root_idler/count-threads") == 3
