@@ -70,6 +70,8 @@ struct Identity {
   bool is_supervisor = false;
   /// The process is a training rank or a notebook's kernel, which listen and are no servers.
   bool has_peers = false;
+
+  auto operator<=>(const Identity&) const = default;
 };
 
 /// Bucket `i` of a wait histogram starts at 2^(i/2) ns, and half as much again if `i` is odd.

@@ -69,8 +69,7 @@ void IdentityReader::adopt(DetailReader::Answer& answer, Known& known, Nanos now
   }
 }
 
-std::int64_t IdentityReader::read_details(const std::vector<Known*>& listed, Nanos now) {
-  for (Known* known : listed) ask_if_due(*known, now);
+std::int64_t IdentityReader::collect_details(Nanos now) {
   std::int64_t oversized = 0;
   for (DetailReader::Answer& answer : details_.collect(deadline_ / 2)) {
     denied_ = denied_ || (answer.denied && !may_read_all_);
@@ -94,6 +93,7 @@ void IdentityReader::choose_program(Known& known) {
 
 void IdentityReader::follow_ancestor(Known& known) {
   const Task& task = *known.task;
+  if (task.ancestor == nullptr && !known.borrowed) return;
   const auto found = task.ancestor != nullptr ? known_.find(task.ancestor->key) : known_.end();
   std::optional<Borrowed> borrowed;
   if (found != known_.end()) {
@@ -121,7 +121,7 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
                            path.login_uid ? names_.user(*path.login_uid) : "");
   auto& shared = owners_[owner.id];
   if (!shared || *shared != owner) shared = std::make_shared<Owner>(std::move(owner));
-  known.identity =
+  auto identity =
       std::make_shared<Identity>(Identity{.comm = task.comm,
                                           .user = task.uid ? names_.user(*task.uid) : "",
                                           .exe = known.details.exe,
@@ -132,54 +132,66 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
                                           .owner = shared,
                                           .is_supervisor = task.is_supervisor(),
                                           .has_peers = known.details.has_peers.value_or(false)});
+  known.identity = *identities_.insert(std::move(identity)).first;
   known.uid = task.uid;
   if (std::exchange(known.cgroups, task.cgroups) != task.cgroups && task.cgroups->is_cut)
     ++cut_paths_;
   known.stale = false;
 }
 
+void IdentityReader::want_names(const Known& known, CgroupOrigin origin) {
+  const Task& task = *known.task;
+  if (task.uid) names_.user(*task.uid);
+  if (const auto uid = person_of(task.cgroups->parsed, {})) names_.user(*uid);
+  if (const auto login = task.cgroups->parsed.login_uid) names_.user(*login);
+  if (known.home) names_.owner(*known.home, origin);
+  names_.owner(*task.cgroups, origin);
+}
+
 void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin origin, Nanos now) {
   const bool cleaning = now >= next_clean_up_;
-  for (Known* known : listed) choose_program(*known);
+  std::vector<Known*> stale;
   for (Known* known : listed) {
     const Task& task = *known->task;
     follow_ancestor(*known);
     known->stale = known->stale || known->uid != task.uid || known->cgroups != task.cgroups ||
                    known->identity->comm != task.comm;
-    if (!known->stale && !cleaning) continue;
-    if (task.uid) names_.user(*task.uid);
-    if (const auto uid = person_of(task.cgroups->parsed, {})) names_.user(*uid);
-    if (const auto login = task.cgroups->parsed.login_uid) names_.user(*login);
-    if (known->home) names_.owner(*known->home, origin);
-    names_.owner(*task.cgroups, origin);
+    if (known->stale) stale.push_back(known);
   }
+  for (const Known* known : cleaning ? listed : stale) want_names(*known, origin);
   if (cleaning) {
     names_.forget_unwanted();
     next_clean_up_ = now + kCleanUpPeriod;
   }
-  if (cleaning || owners_.size() > listed.size()) {
+  if (cleaning || !stale.empty()) {
+    std::erase_if(identities_, [](const auto& identity) { return identity.use_count() == 1; });
     std::erase_if(owners_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
-  const bool renamed = names_.refresh(now);
-  for (Known* known : listed) {
-    if (known->stale || renamed) label(*known, origin);
-    known->was_holder = known->was_holder || known->task->is_holder();
-  }
+  for (Known* known : names_.refresh(now) ? listed : stale) label(*known, origin);
 }
 
 Read<std::vector<NamedTask>> IdentityReader::read(const TaskList& tasks) {
   const Nanos now = monotonic_now();
-  for (auto& [key, known] : known_) known.task = nullptr;
+  ++poll_;
   std::vector<Known*> listed;
   listed.reserve(tasks.tasks.size());
-  for (const Task* task : tasks.tasks) listed.emplace_back(&known_[task->key])->task = task;
-  std::erase_if(known_, [](const auto& entry) { return entry.second.task == nullptr; });
+  for (const Task* task : tasks.tasks) {
+    Known& known = *listed.emplace_back(&known_[task->key]);
+    known.task = task;
+    known.poll = poll_;
+    choose_program(known);
+    ask_if_due(known, now);
+  }
+  if (known_.size() > listed.size()) {
+    std::erase_if(known_, [&](const auto& entry) { return entry.second.poll != poll_; });
+  }
 
-  Read<std::vector<NamedTask>> read{.dropped = read_details(listed, now)};
+  Read<std::vector<NamedTask>> read{.dropped = collect_details(now)};
   label_all(listed, tasks.cgroup_origin, now);
   read.dropped += names_.take_malformed() + std::exchange(cut_paths_, 0);
   read.value.emplace().reserve(listed.size());
-  for (const Known* known : listed) {
+  for (Known* known : listed) {
+    known->was_holder = known->was_holder || known->task->is_holder();
     read.value->push_back({known->task, known->identity, known->home != known->task->cgroups});
   }
 

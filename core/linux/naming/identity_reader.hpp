@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "core/linux/naming/detail_reader.hpp"
@@ -11,8 +12,9 @@ namespace gputally {
 
 struct NamedTask {
   const Task* task;
-  std::shared_ptr<const Identity> identity;  ///< It is never null, and always has an owner.
-  bool has_strayed = false;                  ///< The task has left its owner's cgroup.
+  /// It is never null, always has an owner, and lasts until the reader's next read.
+  const std::shared_ptr<const Identity>& identity;
+  bool has_strayed = false;  ///< The task has left its owner's cgroup.
 };
 
 /// Names each task and its owner. A name that is slow to come is made up for by a number or an id.
@@ -47,7 +49,8 @@ class IdentityReader {
     bool operator==(const Borrowed&) const = default;
   };
   struct Known {
-    const Task* task = nullptr;  ///< It is null unless the process is in this poll's list.
+    const Task* task = nullptr;  ///< It is good only in the poll with the number `poll`.
+    std::uint32_t poll = 0;
     Details details;
     bool asked = false;
     std::shared_ptr<const Identity> identity;
@@ -61,14 +64,21 @@ class IdentityReader {
     std::string program;
     std::optional<Borrowed> borrowed;
   };
+  struct ByValue {
+    bool operator()(const std::shared_ptr<const Identity>& left,
+                    const std::shared_ptr<const Identity>& right) const {
+      return *left < *right;
+    }
+  };
   static constexpr int kRereadGrowth = 8;
 
   void ask_if_due(Known& known, Nanos now);
   static void adopt(DetailReader::Answer& answer, Known& known, Nanos now);
   /// Gives the number of files that were too large.
-  std::int64_t read_details(const std::vector<Known*>& listed, Nanos now);
+  std::int64_t collect_details(Nanos now);
   static void choose_program(Known& known);
   void follow_ancestor(Known& known);
+  void want_names(const Known& known, CgroupOrigin origin);
   void label_all(const std::vector<Known*>& listed, CgroupOrigin origin, Nanos now);
   void label(Known& known, CgroupOrigin origin);
 
@@ -77,7 +87,9 @@ class IdentityReader {
   DetailReader details_;
   NameCache names_;
   std::unordered_map<ProcessKey, Known, ProcessKey::Hash> known_;
-  /// The processes of one owner share one Owner.
+  std::uint32_t poll_ = 0;
+  /// The processes of one owner share one Owner, and those that have the same names one Identity.
+  std::set<std::shared_ptr<const Identity>, ByValue> identities_;
   std::map<std::string, std::shared_ptr<const Owner>> owners_;
   Nanos next_clean_up_{};
   std::int64_t cut_paths_ = 0;  ///< Processes newly found in cgroups that are too deep.
