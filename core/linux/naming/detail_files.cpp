@@ -29,9 +29,13 @@ Errno read_in_pieces(const Directory& directory, const char* name, std::size_t l
   const auto file = directory.open_file(name);
   if (!file) return file.error();
   std::array<char, 16384> piece;
-  const Nanos until = thread_cpu_time() + kMostTimeForFile;
+  std::optional<Nanos> until;  // The clock costs a syscall, and most files are one piece.
   for (std::size_t total = 0; total <= limit;) {
-    if (total > piece.size() && thread_cpu_time() > until) break;
+    if (total > piece.size()) {
+      const Nanos now = thread_cpu_time();
+      if (!until) until = now + kMostTimeForFile;
+      if (now > until) break;
+    }
     const ssize_t size = ::read(file->get(), piece.data(), piece.size());
     if (size < 0 && errno == EINTR) continue;
     if (size <= 0) return {size < 0 ? errno : 0};

@@ -78,6 +78,13 @@ const std::vector<std::string>& NameFileReader::listing(const std::string& path)
   return place->second;
 }
 
+Result<std::string> NameFileReader::read(const std::string& path, std::size_t limit) {
+  if (missing_.contains(path)) return Errno{ENOENT};
+  auto text = root_.read(path, limit);
+  if (text.error().code == ENOENT) missing_.insert(path);
+  return text;
+}
+
 std::string NameFileReader::text_of(Result<std::string> file) {
   if (file.error().denied()) {
     denied_ = true;
@@ -98,13 +105,13 @@ void NameFileReader::from_kubelet_logs(const CgroupPath& path, OwnerNames& names
 }
 
 std::vector<std::string> NameFileReader::docker_folders() {
-  const auto daemon = parse_number<std::uint32_t>(root_.read("run/docker.pid").or_empty());
+  const auto daemon = parse_number<std::uint32_t>(read("run/docker.pid").or_empty());
   const std::string arguments =
       daemon ? root_.read("proc/" + std::to_string(*daemon) + "/cmdline").or_empty() : "";
   std::vector<std::string> folders;
   for (const std::string& folder :
        {relative(parse_dockerd_data_root(arguments)),
-        relative(parse_docker_data_root(text_of(root_.read("etc/docker/daemon.json")))),
+        relative(parse_docker_data_root(text_of(read("etc/docker/daemon.json")))),
         std::string("var/lib/docker"), std::string("var/snap/docker/common/var-lib-docker")}) {
     if (folder.empty()) continue;
     folders.push_back(folder);
@@ -121,7 +128,7 @@ void NameFileReader::from_runtime_files(const CgroupPath& path, OwnerNames& name
   const std::string& id = path.container_id;
   const auto consult = [&](const std::string& file, auto parse) {
     if (!names.container.empty()) return;
-    if (!fill(names, text_of(root_.read(file, kRuntimeFile)), parse)) ++malformed_;
+    if (!fill(names, text_of(read(file, kRuntimeFile)), parse)) ++malformed_;
   };
   for (const auto& [before, after] : kBundles) {
     consult(std::string(before) + id + std::string(after), parse_oci_config);
@@ -130,7 +137,7 @@ void NameFileReader::from_runtime_files(const CgroupPath& path, OwnerNames& name
     consult(join_path(folder, "containers/" + id + "/config.v2.json"), parse_docker_config);
   }
   const std::string moved =
-      relative(parse_storage_root(text_of(root_.read("etc/containers/storage.conf"))));
+      relative(parse_storage_root(text_of(read("etc/containers/storage.conf"))));
   for (const std::string& list :
        podman_lists(moved.empty() ? "var/lib/containers/storage" : moved)) {
     consult(list, [&](std::string_view text) { return parse_podman_list(text, id); });

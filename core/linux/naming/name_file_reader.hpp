@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ class NameFileReader {
 
   PasswdEntry passwd_entry(std::uint32_t uid);
   const std::vector<std::string>& listing(const std::string& path);
+  /// Reads a file below the root, unless this round has found it missing.
+  Result<std::string> read(const std::string& path, std::size_t limit = kSmallFile);
   /// Empty if the file is missing or refused.
   std::string text_of(Result<std::string> file);
 
@@ -48,6 +51,7 @@ class NameFileReader {
   bool own_root_;
   std::optional<std::string> passwd_;
   std::map<std::string, std::vector<std::string>> listings_;
+  std::set<std::string> missing_;
   std::int64_t malformed_ = 0;
   bool denied_ = false;
 };
