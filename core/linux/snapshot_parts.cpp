@@ -43,9 +43,11 @@ std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,
                                        const CgroupFigures& cgroups, const TaskGroups& net) {
   std::vector<GroupSample> samples;
   std::set<std::pair<const Owner*, const Membership*>> done;
+  decltype(done)::value_type last;
   for (const auto& [task, identity, has_strayed] : named) {
     const std::size_t first = samples.size();
-    if (!has_strayed && done.emplace(identity->owner.get(), task->cgroups.get()).second) {
+    const decltype(last) home{identity->owner.get(), task->cgroups.get()};
+    if (!has_strayed && std::exchange(last, home) != home && done.insert(home).second) {
       const auto found = cgroups.find(task->cgroups.get());
       if (found != cgroups.end())
         samples.insert(samples.end(), found->second.begin(), found->second.end());

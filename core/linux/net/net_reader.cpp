@@ -8,6 +8,7 @@
 namespace gputally {
 namespace {
 
+constexpr std::string_view kSandbox = "pause";
 constexpr std::size_t kWellUnderPage = 2048;
 
 std::uint64_t namespace_of(const Directory& proc, const std::string& process) {
@@ -45,7 +46,7 @@ std::int64_t NetReader::add_namespaces(const TaskList& tasks, TaskGroups& groups
     // A pod's bytes go to a GPU holder if there is one, and to its sandbox only if nothing else
     // runs. Among equals they stay where they were.
     const auto rank = [&](const Task& one) {
-      return std::tuple(!one.holds_gpu(), one.comm == "pause", one.key != space.last_carrier,
+      return std::tuple(!one.holds_gpu(), one.comm == kSandbox, one.key != space.last_carrier,
                         one.key.start, one.key.pid);
     };
     if (space.carrier == nullptr || rank(*process) < rank(*space.carrier)) space.carrier = process;

@@ -1,6 +1,8 @@
 #include "core/linux/tasks/kin.hpp"
 
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 namespace gputally {
 namespace {
@@ -49,14 +51,20 @@ std::set<std::string> find_kin(const std::vector<Task*>& tasks) {
     }
   }
   ByPid by_pid;
-  for (Task* task : tasks) {
+  for (Task* task : shared_cgroups.empty() ? std::span<Task* const>() : tasks) {
     if (!task->exited && shared_cgroups.contains(task->cgroups.get())) by_pid[task->key.pid] = task;
   }
+  // The tasks in one set of cgroups mostly follow each other.
+  const Membership* last = nullptr;
+  bool is_shared = false;
+  bool is_held = false;
   for (Task* task : tasks) {
-    const bool shares = shared_cgroups.contains(task->cgroups.get());
-    task->ancestor = shares ? find_ancestor(*task, by_pid) : nullptr;
-    task->is_kin =
-        task->ancestor != nullptr || (task->cgroups && owners.contains(task->cgroups->owner_key));
+    if (const Membership* cgroups = task->cgroups.get(); std::exchange(last, cgroups) != cgroups) {
+      is_shared = shared_cgroups.contains(cgroups);
+      is_held = cgroups != nullptr && owners.contains(cgroups->owner_key);
+    }
+    task->ancestor = is_shared ? find_ancestor(*task, by_pid) : nullptr;
+    task->is_kin = is_held || task->ancestor != nullptr;
   }
   for (const auto& [pid, task] : by_pid) {
     const auto parent = has_kin(*task) ? by_pid.find(task->parent) : by_pid.end();
