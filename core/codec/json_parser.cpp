@@ -1,5 +1,7 @@
 #include "core/codec/json_parser.hpp"
 
+#include <algorithm>
+
 namespace gputally::codec {
 namespace {
 
@@ -46,30 +48,48 @@ class LimitCheck final : public nlohmann::json_sax<Json> {
   int depth_ = 0;
 };
 
-/// How much of `text` the library may see. It keeps all that it has read since the last string
-/// began, and at an error copies that into several messages, with eight bytes for each tab or
-/// newline. It has no setting that bounds this.
-std::size_t harmless_length(std::string_view text) {
+/// What a quick look at a text shows.
+struct Outline {
+  /// How much of it the library may see. It keeps all that it has read since the last string began,
+  /// and at an error copies that into several messages, with eight bytes for each tab or newline.
+  /// It has no setting that bounds this.
+  std::size_t harmless_length = 0;
+  int deepest = 0;
+};
+
+Outline outline_of(std::string_view text) {
   constexpr std::size_t kMostKept = std::size_t{2} << 20U;
+  Outline outline;
   std::size_t kept = 0;
+  int depth = 0;
   bool in_string = false;
   bool escaped = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"' && !escaped) {
+  for (const char c : text) {
+    if (c == '"' && !escaped) {
       in_string = !in_string;
       if (in_string) kept = 0;
     }
-    escaped = in_string && !escaped && text[i] == '\\';
-    kept += static_cast<unsigned char>(text[i]) < ' ' ? 8U : 1U;
-    if (kept > kMostKept) return i;
+    if (!in_string && (c == '[' || c == '{')) outline.deepest = std::max(outline.deepest, ++depth);
+    if (!in_string && (c == ']' || c == '}')) --depth;
+    escaped = in_string && !escaped && c == '\\';
+    kept += static_cast<unsigned char>(c) < ' ' ? 8U : 1U;
+    if (kept > kMostKept) break;
+    ++outline.harmless_length;
   }
-  return text.size();
+  return outline;
+}
+
+/// Each value takes a byte at least, so a short text needs no count of them.
+bool is_plainly_small(std::string_view text, std::size_t most_values) {
+  if (text.size() > most_values) return false;
+  const Outline outline = outline_of(text);
+  return outline.harmless_length == text.size() && outline.deepest <= kDeepestJson;
 }
 
 }  // namespace
 
 bool check_json(std::string_view text, std::size_t most_values, std::size_t most_objects) {
-  const std::string_view harmless = text.substr(0, harmless_length(text));
+  const std::string_view harmless = text.substr(0, outline_of(text).harmless_length);
   LimitCheck check(most_values, most_objects);
   const bool is_well_formed = Json::sax_parse(harmless, &check);
   if (harmless.size() == text.size()) return is_well_formed;
@@ -77,8 +97,9 @@ bool check_json(std::string_view text, std::size_t most_values, std::size_t most
 }
 
 Json parse_json(std::string_view text, std::size_t most_values, std::size_t most_objects) {
-  return check_json(text, most_values, most_objects) ? Json::parse(text)
-                                                     : Json(Json::value_t::discarded);
+  const bool may_parse = is_plainly_small(text, std::min(most_values, most_objects)) ||
+                         check_json(text, most_values, most_objects);
+  return may_parse ? Json::parse(text, nullptr, false) : Json(Json::value_t::discarded);
 }
 
 }  // namespace gputally::codec

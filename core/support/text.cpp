@@ -92,10 +92,11 @@ std::string_view base_name(std::string_view path) {
 }
 
 std::optional<std::string_view> find_keyed(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
-    if (!strip_prefix(line, key) || line.empty()) continue;
-    if (is_blank(line.front()) || line.front() == ':' || line.front() == '=') {
+  for (auto at = text.find(key); at < text.size(); at = text.find(key, at + 1)) {
+    if (at > 0 && text[at - 1] != '\n') continue;
+    std::string_view rest = text.substr(at + key.size());
+    const std::string_view line = take_until(rest, '\n');
+    if (!line.empty() && (is_blank(line.front()) || line.front() == ':' || line.front() == '=')) {
       return trim(line.substr(1));
     }
   }
@@ -138,7 +139,9 @@ std::string hex(std::uint64_t value, std::size_t digits) {
 
 std::string printable(std::string_view bytes) {
   std::string out(bytes);
-  for (std::size_t i = 0; i < out.size();) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  const auto plain = std::ranges::find_if_not(bytes, is_plain) - bytes.begin();
+  for (auto i = static_cast<std::size_t>(plain); i < out.size();) {
     const std::size_t length = printable_length(bytes.substr(i));
     if (length == 0) out[i] = '?';
     i += std::max<std::size_t>(length, 1);
