@@ -38,13 +38,18 @@ std::optional<std::int64_t> CgroupReader::expect(const std::string& file,
   return std::nullopt;
 }
 
-void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups, Stir stir,
-                           Groups& groups) {
+const std::string& CgroupReader::text(Set& set, const std::string& directory, std::string_view name,
+                                      Pace pace) {
+  return files_.text(directory, name, pace, set.stir.value_or(Stir::Slept), set.sources);
+}
+
+void CgroupReader::add_own(const CgroupMounts& mounts, Set& set) {
+  const Membership& cgroups = *set.cgroups;
   const auto directory = [](const std::string& mount, const Membership::Place& place) {
     return mount.empty() || place.own.empty() ? std::string() : mount + place.own;
   };
   const auto add = [&](std::string id, Readings readings) {
-    if (!readings.empty()) groups.push_back({std::move(id), {}, {}, std::move(readings)});
+    if (!readings.empty()) set.groups.push_back({std::move(id), {}, {}, std::move(readings)});
   };
   const auto whole_number = [&](const std::string& file) {
     return expect(file, parse_number<std::int64_t>(file));
@@ -54,16 +59,16 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   const std::string cpuacct = directory(mounts.cpuacct, cgroups.cpuacct);
   Readings cpu;
   if (!unified.empty()) {
-    const std::string& stat = files_.text(unified, "cpu.stat", Pace::Runs, stir);
+    const std::string& stat = text(set, unified, "cpu.stat", Pace::Runs);
     cpu.set(metric("cgroup_cpu_seconds_total"),
             expect(stat, from_micro(find_keyed_number(stat, "usage_usec"))));
     for (const auto& [id, name] : kPressureFiles) {
-      const std::string& file = files_.text(unified, name, Pace::Pressure, stir);
+      const std::string& file = text(set, unified, name, Pace::Pressure);
       cpu.set(id, expect(file, parse_pressure(file)));
     }
   } else if (!cpuacct.empty()) {
     cpu.set(metric("cgroup_cpu_seconds_total"),
-            whole_number(files_.text(cpuacct, "cpuacct.usage", Pace::Runs, stir)));
+            whole_number(text(set, cpuacct, "cpuacct.usage", Pace::Runs)));
   }
   add("cpu " + (unified.empty() ? cpuacct : unified), std::move(cpu));
 
@@ -71,11 +76,11 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   const std::string home = v1 ? directory(mounts.memory, cgroups.memory) : unified;
   if (home.empty()) return;
   Readings memory;
-  memory.set(metric("memory_bytes"),
-             whole_number(files_.text(home, v1 ? "memory.usage_in_bytes" : "memory.current",
-                                      Pace::Runs, stir)));
-  const std::string& events = v1 ? files_.text(home, "memory.oom_control", Pace::Runs, stir)
-                                 : files_.text(home, "memory.events", Pace::Notice, stir);
+  memory.set(
+      metric("memory_bytes"),
+      whole_number(text(set, home, v1 ? "memory.usage_in_bytes" : "memory.current", Pace::Runs)));
+  const std::string& events = v1 ? text(set, home, "memory.oom_control", Pace::Runs)
+                                 : text(set, home, "memory.events", Pace::Notice);
   const auto kills = expect(events, find_keyed_number(events, "oom_kill"));
   memory.set(metric("oom_kills"), kills);
   memory.set(metric("oom_kills_total"), kills);
@@ -85,8 +90,8 @@ void CgroupReader::add_own(const CgroupMounts& mounts, const Membership& cgroups
   add("memory " + home + (folder ? ' ' + std::to_string(folder->inode) : ""), std::move(memory));
 }
 
-void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgroups, Stir stir,
-                              Groups& groups) {
+void CgroupReader::add_quotas(const CgroupMounts& mounts, Set& set) {
+  const Membership& cgroups = *set.cgroups;
   const bool v1 = !cgroups.cpu.leaf.empty();
   const std::string& mount = v1 ? mounts.cpu : mounts.unified;
   std::string_view path = v1 ? cgroups.cpu.leaf : cgroups.unified.leaf;
@@ -94,7 +99,7 @@ void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgro
   // A quota shows only in the counters of the cgroup that has it, so each level is read.
   while (true) {
     std::string directory = mount + std::string(path);
-    const std::string& stat = files_.text(directory, "cpu.stat", Pace::Runs, stir);
+    const std::string& stat = text(set, directory, "cpu.stat", Pace::Runs);
     const auto throttled = v1 ? find_keyed_number(stat, "throttled_time")
                               : from_micro(find_keyed_number(stat, "throttled_usec"));
     if (throttled) {
@@ -102,7 +107,7 @@ void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgro
       readings.set(metric("cpu_throttled_seconds_total"), throttled);
       readings.set(metric("cpu_periods"), find_keyed_number(stat, "nr_periods"));
       readings.set(metric("cpu_throttled_periods"), find_keyed_number(stat, "nr_throttled"));
-      groups.push_back({"quota " + directory, {}, {}, std::move(readings)});
+      set.groups.push_back({"quota " + directory, {}, {}, std::move(readings)});
     }
     const auto slash = path.rfind('/');
     if (slash == 0 || slash == std::string_view::npos) return;
@@ -110,15 +115,39 @@ void CgroupReader::add_quotas(const CgroupMounts& mounts, const Membership& cgro
   }
 }
 
-void CgroupReader::add_freezer(const CgroupMounts& mounts, const Membership& cgroups,
-                               Groups& groups) {
+void CgroupReader::add_freezer(const CgroupMounts& mounts, Set& set) {
+  const Membership& cgroups = *set.cgroups;
   const std::string& v1 = cgroups.freezer.leaf;
   const std::string& v2 = cgroups.unified.leaf;
   const bool is_frozen =
-      (v1.size() > 1 && files_.text(kFreezerMount + v1, "freezer.state").starts_with("FR")) ||
+      (v1.size() > 1 &&
+       text(set, kFreezerMount + v1, "freezer.state", Pace::Nothing).starts_with("FR")) ||
       (v2.size() > 1 && !mounts.unified.empty() &&
-       find_keyed_number(files_.text(mounts.unified + v2, "cgroup.events"), "frozen") == 1);
-  if (is_frozen) groups.emplace_back(GroupSample{"frozen"}).readings.set(metric("frozen"), 1);
+       find_keyed_number(text(set, mounts.unified + v2, "cgroup.events", Pace::Nothing),
+                         "frozen") == 1);
+  if (is_frozen) set.groups.emplace_back(GroupSample{"frozen"}).readings.set(metric("frozen"), 1);
+}
+
+std::vector<CgroupReader::Set*> CgroupReader::gather_sets(const TaskList& tasks) {
+  for (auto& [cgroups, known] : sets_) {
+    known.stir.reset();
+    known.has_holder = false;
+  }
+  std::vector<Set*> sets;
+  Set* set = nullptr;
+  for (const Task* task : tasks.tasks) {
+    if (set == nullptr || set->cgroups != task->cgroups) set = &sets_[task->cgroups.get()];
+    if (!set->stir) sets.emplace_back(set)->cgroups = task->cgroups;
+    const Stir stir = task->exited || task->born ? Stir::CameOrWent
+                      : task->ran                ? Stir::Ran
+                                                 : Stir::Slept;
+    set->stir = std::max(set->stir.value_or(stir), stir);
+    set->has_holder = set->has_holder || task->is_holder();
+  }
+  std::erase_if(sets_, [](const auto& entry) { return !entry.second.stir; });
+  // Sets of cgroups share files, and the first to ask for one decides whether it is read.
+  std::ranges::sort(sets, std::greater(), &Set::stir);
+  return sets;
 }
 
 Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
@@ -134,28 +163,20 @@ Read<CgroupFigures> CgroupReader::read(const TaskList& tasks) {
   if (mounts.unified.empty() && mounts.cpu.empty() && mounts.memory.empty()) {
     return {.health = {Status::Absent, Cause::NoCgroups, "no cgroup file system is mounted"}};
   }
-  struct Members {
-    Stir stir = Stir::Slept;
-    bool has_holder = false;
-  };
-  std::unordered_map<const Membership*, Members> members;
-  for (const Task* task : tasks.tasks) {
-    Members& found = members[task->cgroups.get()];
-    found.stir = std::max(found.stir, task->exited || task->born ? Stir::CameOrWent
-                                      : task->ran                ? Stir::Ran
-                                                                 : Stir::Slept);
-    found.has_holder = found.has_holder || task->is_holder();
-  }
-  // Sets of cgroups share files, and the first to ask for one decides whether it is read.
-  std::vector<std::pair<const Membership*, Members>> sets(members.begin(), members.end());
-  std::ranges::sort(sets, std::greater(), [](const auto& set) { return set.second.stir; });
   files_.begin(monotonic_now());
   CgroupFigures figures;
-  for (const auto& [cgroups, found] : sets) {
-    Groups& groups = figures[cgroups];
-    if (found.has_holder) add_freezer(mounts, *cgroups, groups);
-    add_own(mounts, *cgroups, found.stir, groups);
-    add_quotas(mounts, *cgroups, found.stir, groups);
+  for (Set* set : gather_sets(tasks)) {
+    if (set->had_holder != set->has_holder ||
+        files_.has_changed(set->sources, set->stir.value_or(Stir::Slept))) {
+      set->had_holder.reset();
+      set->sources.clear();
+      set->groups.clear();
+      if (set->has_holder) add_freezer(mounts, *set);
+      add_own(mounts, *set);
+      add_quotas(mounts, *set);
+    }
+    set->had_holder = set->has_holder;
+    figures[set->cgroups.get()] = set->groups;
   }
   Health health;
   if (files_.finish()) {
