@@ -89,7 +89,7 @@ gputally_library(gputally_devices core/linux/devices
   USES gputally_drm gputally_host)
 
 gputally_library(gputally_tasks core/linux/tasks
-  SOURCES kin.cpp proc_reader.cpp task.cpp thread_totals.cpp
+  SOURCES kin.cpp proc_reader.cpp process_files.cpp task.cpp thread_totals.cpp
   USES gputally_gpu gputally_host)
 
 gputally_library(gputally_naming core/linux/naming

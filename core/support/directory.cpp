@@ -12,6 +12,7 @@
 #include <climits>
 #include <memory>
 
+#include "core/support/kept_file.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -116,6 +117,13 @@ Result<Directory> Directory::below(const std::string& path) const {
   // The links in /proc and /sys are the kernel's own, and may lead to a folder beside this one.
   directory.confined_ = confined_ && !directory.is_procfs() && !is_on(directory.fd_, SYSFS_MAGIC);
   return directory;
+}
+
+bool Directory::make_lasting() {
+  Descriptor copy = copy_to_keep(fd_);
+  if (!copy) return false;
+  fd_ = std::move(copy);
+  return true;
 }
 
 Result<Descriptor> Directory::open_file(const std::string& path) const {

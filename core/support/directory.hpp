@@ -39,6 +39,8 @@ class Directory {
   static Result<Directory> open(const std::string& path);
 
   [[nodiscard]] Result<Directory> below(const std::string& path) const;
+  /// Moves it to a descriptor that may be kept from poll to poll, and says whether there was one.
+  bool make_lasting();
   [[nodiscard]] Result<Descriptor> open_file(const std::string& path) const;
   [[nodiscard]] Result<std::string> read(const std::string& path,
                                          std::size_t limit = kSmallFile) const;

@@ -1,5 +1,6 @@
 """CPU, run-queue wait, switches, I/O and memory, from each way of reading them."""
 
+import contextlib
 import os
 import statistics
 from pathlib import Path
@@ -186,6 +187,33 @@ def test_a_reused_pid_inherits_nothing(gputally, processes, cgroup, mode):
     assert row["cpu_seconds_total"] < before["cpu_seconds_total"] / 4
     assert "cpu_cores" not in row
     assert "since_last_gpu_ioctl_ms" not in row
+
+
+def test_files_kept_open_for_a_busy_process_give_its_figures_and_go_with_it(
+    gputally, processes, cgroup
+):
+    job = processes.puppet(cgroup=cgroup)
+    watch = ("--watch-cgroups", cgroup.name, "--processes", "all", "--bpf", "off")
+    monitor = gputally.telegraf(*watch)
+
+    def kept():
+        links = []
+        for link in Path(f"/proc/{monitor.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                links += [int(link.name)] if f"/proc/{job.pid}/" in os.readlink(link) else []
+        return links
+
+    def switches():
+        job.run("[time.sleep(0.001) for _ in range(100)][0]")
+        return monitor.tick().one("process", pid=str(job.pid))["ctx_voluntary_total"]
+
+    _, before, after = (switches() for _ in range(3))
+    assert after - before >= 100
+    assert len(kept()) == 4
+    assert min(kept()) >= 1024
+    job.end()
+    assert not monitor.tick().all("process")
+    assert not kept()
 
 
 def test_an_exec_from_a_thread_counts_nothing_twice(gputally, processes, cgroup):

@@ -4,13 +4,18 @@
 
 #include "core/linux/tasks/kin.hpp"
 #include "core/linux/tasks/rest_schedule.hpp"
+#include "core/support/kept_file.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
 namespace {
 
+using Often = ProcessFiles::Often;
+
 constexpr std::int64_t kLargeTable = 4096;
 constexpr std::chrono::seconds kOldAge{10};
+/// Files stay open for this long after their process last ran, which is several samples.
+constexpr std::chrono::seconds kKeepFilesFor{15};
 
 Nanos from_ticks(std::int64_t ticks) {
   static const Nanos kTick = Nanos(std::chrono::seconds(1)) / ::sysconf(_SC_CLK_TCK);
@@ -118,13 +123,14 @@ void ProcReader::read_descriptors(const OpenProcess& open, const GpuNodes& nodes
 
 void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
                              const std::string& status) {
-  // The process's own `io` would include the children that it has reaped.
-  const std::string task = "task/" + std::to_string(tid) + '/';
-  const std::string prefix = tid == open.process.key.pid ? "" : task;
-  auto io = open.directory.read_record(task + "io");
+  const auto read = [&](Often which, const char* name) {
+    if (tid == open.process.key.pid) return open.files.read(which);
+    return open.directory.read_record("task/" + std::to_string(tid) + name);
+  };
+  auto io = read(Often::Io, "/io");
   open.slot.io_denied = io.error().denied();
   const std::string io_text = std::move(io).or_empty();
-  const std::string schedstat = open.directory.read_record(prefix + "schedstat").or_empty();
+  const std::string schedstat = read(Often::Schedstat, "/schedstat").or_empty();
   std::string_view cpu = schedstat;
   const ThreadValues values{parse_number<std::int64_t>(take_word(cpu)),
                             find_keyed_number(status, "voluntary_ctxt_switches"),
@@ -144,7 +150,9 @@ void ProcReader::read_thread(const OpenProcess& open, std::uint32_t tid,
 void ProcReader::read_usage(const OpenProcess& open, bool is_settled) {
   TaskEntry& process = open.process;
   const std::string prefix = live_thread_prefix(open.directory, open.stat);
-  const std::string status = open.directory.read_record(prefix + "status").or_empty();
+  const std::string status = (prefix.empty() ? open.files.read(Often::Status)
+                                             : open.directory.read_record(prefix + "status"))
+                                 .or_empty();
   if (const auto uid = find_keyed_number(status, "Uid")) {
     process.uid = static_cast<std::uint32_t>(*uid);
   }
@@ -158,12 +166,12 @@ void ProcReader::read_usage(const OpenProcess& open, bool is_settled) {
   const auto threads = open.stat.threads > 1 ? open.directory.list_numbers("task").or_empty()
                                              : std::vector{process.key.pid};
   for (const std::uint32_t tid : threads) {
-    const bool is_at_hand = tid == process.key.pid && prefix.empty();
-    read_thread(
-        open, tid,
-        is_at_hand
-            ? status
-            : open.directory.read_record("task/" + std::to_string(tid) + "/status").or_empty());
+    if (tid == process.key.pid && prefix.empty()) {
+      read_thread(open, tid, status);
+    } else {
+      const std::string path = "task/" + std::to_string(tid) + "/status";
+      read_thread(open, tid, open.directory.read_record(path).or_empty());
+    }
   }
   process.readings.clear();
   process.threads.finish(open.now, process.readings);
@@ -196,6 +204,22 @@ void ProcReader::read_kin(const TaskQuery& query, Nanos now) {
   }
 }
 
+Result<std::string> ProcReader::read_stat(std::uint32_t pid, bool keeps,
+                                          std::optional<ProcessFiles>& files) const {
+  // Files that were kept fail once their process has gone, though another may have its PID.
+  if (files) {
+    if (auto text = files->read(Often::Stat)) return text;
+    files.reset();
+  }
+  auto opened = ProcessFiles::open(*host_->proc, pid, keeps);
+  return opened ? files.emplace(std::move(*opened)).read(Often::Stat) : opened.error();
+}
+
+bool ProcReader::is_worth_keeping(const Slot& slot, Nanos now) const {
+  return host_->proc_is_ours && slot.has_usage && now - slot.ran_at < kKeepFilesFor &&
+         (kept_count_ + 1) * ProcessFiles::kCount <= kMostKeptFiles;
+}
+
 void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot) {
   const bool listed = std::ranges::binary_search(query.listed, pid);
   const bool ran = read_clock(pid, slot);
@@ -209,9 +233,9 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
     if (known.current) return;
   }
 
-  // Through one descriptor, every file is of the same process even if its PID is reused.
-  const auto directory = host_->proc->below(std::to_string(pid));
-  const auto text = directory ? directory->read_record("stat") : directory.error();
+  const bool was_kept = slot.kept.has_value();
+  std::optional<ProcessFiles> files = std::exchange(slot.kept, std::nullopt);
+  const auto text = read_stat(pid, ran && is_worth_keeping(slot, now), files);
   const auto stat = text ? parse_stat(*text) : std::nullopt;
   if (text && !stat) ++malformed_;
   slot.files_denied = slot.files_denied || text.error().denied();
@@ -220,20 +244,31 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
     slot.key.reset();
     return;
   }
-  const ProcessKey key{pid, from_ticks(stat->start_ticks)};
+  read_files(pid, *files, *stat, query, now, ran, slot);
+  if (!files->is_kept()) return;
+  slot.kept = std::move(files);
+  kept_count_ += was_kept ? 0 : 1;
+}
+
+void ProcReader::read_files(std::uint32_t pid, ProcessFiles& files, const ProcStat& stat,
+                            const TaskQuery& query, Nanos now, bool ran, Slot& slot) {
+  const bool listed = std::ranges::binary_search(query.listed, pid);
+  const Directory& directory = files.directory();
+  const ProcessKey key{pid, from_ticks(stat.start_ticks)};
   if (slot.key != key) slot = {.key = key, .clock = slot.clock, .cpu_ns = slot.cpu_ns, .seen = now};
 
   TaskEntry& process = table_.at(key);
-  const OpenProcess open{*directory, process, slot, *stat, now};
+  const OpenProcess open{files, directory, process, slot, stat, now};
   process.current = true;
   process.listed = listed;
-  process.exited = stat->zombie && stat->threads <= 1;
-  if (std::exchange(process.image, stat->image) != stat->image) slot.placed = {};
-  process.comm = stat->comm;
-  process.parent = stat->parent;
+  process.exited = stat.zombie && stat.threads <= 1;
+  if (std::exchange(process.image, stat.image) != stat.image) slot.placed = {};
+  process.comm = stat.comm;
+  process.parent = stat.parent;
   if (ran) {
     process.note_run();
     slot.has_usage = false;
+    slot.ran_at = now;
   }
   if (!process.exited) read_descriptors(open, query.nodes, ran);
   process.files_hidden = slot.files_denied;
@@ -242,14 +277,14 @@ void ProcReader::read_process(std::uint32_t pid, const TaskQuery& query, Nanos n
   // A driver may list a zombie, whose cgroup still tells whose it was.
   if (process.exited ? listed && !process.cgroups
                      : !settled && (memberships_.watching() || process.covered())) {
-    read_cgroups(directory->read_record("cgroup"), process, slot);
+    read_cgroups(directory.read_record("cgroup"), process, slot);
     slot.placed = now;
   }
   if (!process.covered() && !process.was_covered && !listed) return;
   process.thread_signs.busiest = {};
   if (!slot.has_usage) read_usage(open, settled);
-  process.readings.set(metric("rss_bytes"), rss_bytes(*directory, *stat));
-  process.readings.set(metric("threads"), stat->threads);
+  process.readings.set(metric("rss_bytes"), rss_bytes(directory, stat));
+  process.readings.set(metric("threads"), stat.threads);
 }
 
 Read<TaskList> ProcReader::read(const TaskQuery& query) {
@@ -273,6 +308,7 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
     Slot& slot = slots_[pid];
     slot.seen = now;
     read_process(pid, query, now, slot);
+    if (now - slot.ran_at > kKeepFilesFor) slot.kept.reset();
     processes += slot.kernel_thread ? 0 : 1;
     hidden += slot.files_denied ? 1 : 0;
     io_denied = io_denied || slot.io_denied;
@@ -280,6 +316,8 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
   table_.retire_missing();
   read_kin(query, now);
   std::erase_if(slots_, [&](const auto& entry) { return entry.second.seen != now; });
+  kept_count_ = static_cast<std::size_t>(std::ranges::count_if(
+      slots_, [](const auto& entry) { return entry.second.kept.has_value(); }));
 
   Read<TaskList> read{
       TaskList{table_.list(), host_->proc_cgroup_origin}, now, {}, std::exchange(malformed_, 0)};

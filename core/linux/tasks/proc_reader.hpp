@@ -5,6 +5,7 @@
 
 #include "core/linux/host/host.hpp"
 #include "core/linux/host/proc_parsers.hpp"
+#include "core/linux/tasks/process_files.hpp"
 #include "core/linux/tasks/task_table.hpp"
 #include "core/support/reading_time.hpp"
 
@@ -39,10 +40,13 @@ class ProcReader {
     Nanos seen{};
     Nanos placed{};                 ///< When its cgroups were last read.
     std::uint64_t descriptors = 0;  ///< How many it had at its last scan, where the kernel tells.
+    Nanos ran_at{};
+    std::optional<ProcessFiles> kept;
   };
 
   /// One process, while its files are being read.
   struct OpenProcess {
+    ProcessFiles& files;
     const Directory& directory;
     TaskEntry& process;
     Slot& slot;
@@ -56,7 +60,13 @@ class ProcReader {
   /// Whether the process is covered only as it is watched, and its cgroups and network namespace
   /// were read lately.
   [[nodiscard]] bool is_settled(const Task& process, const Slot& slot, Nanos now) const;
+  /// Opens the process's folder into `files`, unless it is open there, and gives its `stat`.
+  Result<std::string> read_stat(std::uint32_t pid, bool keeps,
+                                std::optional<ProcessFiles>& files) const;
+  [[nodiscard]] bool is_worth_keeping(const Slot& slot, Nanos now) const;
   void read_process(std::uint32_t pid, const TaskQuery& query, Nanos now, Slot& slot);
+  void read_files(std::uint32_t pid, ProcessFiles& files, const ProcStat& stat,
+                  const TaskQuery& query, Nanos now, bool ran, Slot& slot);
   void read_cgroups(const Result<std::string>& text, Task& process, Slot& slot);
   /// Finds the holders' kin, and reads those that were not yet covered.
   void read_kin(const TaskQuery& query, Nanos now);
@@ -72,6 +82,7 @@ class ProcReader {
   std::vector<GpuNodes::Match> matches_;
   /// All the processes with thousands of descriptors share this. One scan may overdraw it by much.
   ReadingTime large_tables_{0.2};
+  std::size_t kept_count_ = 0;  ///< How many of the slots keep files.
   std::int64_t malformed_ = 0;
 };
 
