@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.cgroups import Cgroup
 from harness.nvml import FIRST, GIB, SECOND
 from harness.schedulers import CHECKPOINT, DRA_STATE, Kubelet
 
@@ -11,6 +12,13 @@ ONE, TWO = "ml/train-1/main", "ml/train-2/main"
 @pytest.fixture
 def kubelet(host):
     return Kubelet(host)
+
+
+@pytest.fixture
+def cgroup(build):
+    made = Cgroup.for_pods()
+    yield made
+    made.remove()
 
 
 def wait_for(monitor, expected):
@@ -35,6 +43,26 @@ def test_a_pod_from_its_start_to_its_end(start, host, kubelet, nvml):
     assert row["leftover_pids"] == str(pid)
     kubelet.checkpoint()
     assert monitor.fresh().one("owner_gpu")["tenure"] == "leftover"
+
+
+def test_changes_to_a_real_pod_that_was_quiet_show_at_once(start, kubelet, cgroup, processes, nvml):
+    def place(number):
+        return cgroup.child(kubelet.cgroup(1, number).lstrip("/"))
+
+    def tenures():
+        rows = monitor.fresh().all("owner_gpu", owner=ONE)
+        return {row["gpu"]: row["tenure"] for row in rows if "tenure" in row}
+
+    job = processes.puppet(cgroup=place(kubelet.start(1)))
+    sandbox = processes.puppet(cgroup=place(100), name="pause")
+    kubelet.checkpoint((1, "main", [FIRST]))
+    nvml.set_gpu(0, compute=[[job.pid, GIB]])
+    monitor = start(prefix=kubelet.prefix())
+    wait_for(monitor, {(ONE, FIRST): "open"})
+    kubelet.checkpoint((1, "main", [FIRST, SECOND]))
+    assert [tenures() for _ in range(2)][-1] == {FIRST: "open", SECOND: "unopened"}
+    sandbox.end()
+    assert [tenures() for _ in range(2)][-1][FIRST] == "leftover"
 
 
 def test_a_sandbox_is_no_user(start, host, kubelet):

@@ -37,6 +37,11 @@ class Cgroup:
         name = prefix + secrets.token_hex(4)
         return cls(name, {key: parent / name for key, parent in _parents().items()})
 
+    @classmethod
+    def for_pods(cls):
+        """Pods are looked for only below a name that a kubelet might have given."""
+        return cls.unique("gputally-test-kube-")
+
     def child(self, path):
         name, _, rest = path.partition("/")
         child = Cgroup(name, {key: own / name for key, own in self.directories.items()})

@@ -76,6 +76,11 @@ class Kubelet:
         put_in_cgroup(self.host, self.cgroup(pod, pid), pid)
         return pid
 
+    def prefix(self):
+        """For a command that is to see these files, beside the real processes and cgroups."""
+        script = 'for part in lib log; do mount --bind "$0/var/$part" /var/$part; done; exec "$@"'
+        return ("unshare", "-m", "sh", "-c", script, self.host.root)
+
     def end_sandbox(self, pod):
         take_from_cgroup(self.host, self.cgroup(pod, 100 * pod), 100 * pod)
 

@@ -13,6 +13,8 @@ struct PodDevices {
   std::string pod_uid;
   std::string container;  ///< It is empty where the devices are the whole pod's.
   std::vector<std::string> ids;
+
+  bool operator==(const PodDevices&) const = default;
 };
 
 /// Parses `{"Data":{"PodDeviceEntries":[{"PodUID":…,"ContainerName":…,"DeviceIDs":{"0":[…]}}]}}`.

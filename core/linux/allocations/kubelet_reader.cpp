@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/linux/allocations/record_file.hpp"
+#include "core/linux/tasks/rest_schedule.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally {
@@ -42,6 +43,7 @@ bool KubeletReader::look_at(const AllocationQuery& query, const OwnerCgroup& cgr
     const auto known = before.find(leaf);
     Container& container = pod.containers[leaf] =
         known != before.end() ? known->second : Container{};
+    container.pid = *pid;
     const CgroupPath path = parse_cgroup_path(cgroup.path + '/' + leaf);
     if (!container.is_sandbox && lacks_names(path, container.names)) {
       container.names = query.names.owner(path, {});
@@ -59,8 +61,7 @@ bool KubeletReader::look_at(const AllocationQuery& query, const OwnerCgroup& cgr
   return !pod.containers.empty() || some_process(*host.root, cgroup.directory());
 }
 
-void KubeletReader::add_records(const OwnerCgroup& cgroup, const Pod& pod,
-                                AllocationRecords& found) {
+bool KubeletReader::make_records(const OwnerCgroup& cgroup, Pod& pod) {
   // An init container repeats its pod's ids, so each id goes to the last container that runs, or
   // else to the last that is listed.
   const auto running = [&](const std::string& name) {
@@ -80,39 +81,57 @@ void KubeletReader::add_records(const OwnerCgroup& cgroup, const Pod& pod,
   }
   std::map<std::string, std::vector<std::string>> ids_of;
   for (const auto& [id, container] : container_of) ids_of[container].push_back(id);
+  pod.records.clear();
+  bool all_run = true;
   for (auto& [container, ids] : ids_of) {
     const auto leaf = running(container);
+    all_run = all_run && leaf != pod.containers.end();
     OwnerNames names = pod.names;
     names.container = container;
     const Owner owner = leaf == pod.containers.end()
                             ? name_owner(cgroup.parsed, names, {}, {})
                             : name_owner(parse_cgroup_path(cgroup.path + '/' + leaf->first),
                                          leaf->second.names, {}, {});
-    found.records.push_back({std::make_shared<Owner>(owner), std::move(ids), {}, pod.ended});
+    pod.records.push_back({std::make_shared<Owner>(owner), std::move(ids), {}, pod.ended});
   }
+  if (pod.devices.empty() && pod.ended) {
+    const Owner owner = name_owner(cgroup.parsed, pod.names, {}, {});
+    pod.records.push_back({.owner = std::make_shared<Owner>(owner), .until = pod.ended});
+  }
+  return all_run;
+}
+
+bool KubeletReader::is_resting(const Host& host, const Pod& pod, Nanos now) {
+  const auto still_runs = [&](const auto& entry) {
+    return static_cast<bool>(host.proc->status(std::to_string(entry.second.pid)));
+  };
+  return now < pod.rests_until && host.proc_is_ours && pod.devices == pod.last_devices &&
+         std::ranges::all_of(pod.containers, still_runs);
 }
 
 void KubeletReader::read(const AllocationQuery& query, AllocationRecords& found) {
-  for (auto& [uid, pod] : pods_) pod.devices.clear();
+  if (pods_.empty() && query.host.root->below("var/lib/kubelet").error().code == ENOENT) return;
+  const Nanos now = monotonic_now();
+  for (auto& [uid, pod] : pods_) pod.last_devices = std::exchange(pod.devices, {});
   read_file(query, "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint",
             parse_device_checkpoint, found);
   read_file(query, "var/lib/kubelet/dra_manager_state", parse_dra_state, found);
   // A pod is watched for as long as it has processes, even once the kubelet has dropped its entry.
   for (auto place = pods_.begin(); place != pods_.end();) {
     Pod& pod = place->second;
-    const auto cgroup = query.cgroups().find(place->first);
-    if (cgroup == query.cgroups().end() || !look_at(query, cgroup->second, pod)) {
-      place = pods_.erase(place);
-      continue;
+    if (!is_resting(query.host, pod, now)) {
+      const auto cgroup = query.cgroups().find(place->first);
+      if (cgroup == query.cgroups().end() || !look_at(query, cgroup->second, pod)) {
+        place = pods_.erase(place);
+        continue;
+      }
+      const bool is_settled = make_records(cgroup->second, pod) && !pod.devices.empty() &&
+                              !pod.ended && !pod.names.pod.empty();
+      // All pods wake in the same poll, and so share one search for their cgroups.
+      constexpr Nanos kRest = RestSchedule::kLongestRest;
+      pod.rests_until = is_settled ? now - now % kRest + kRest : Nanos{};
     }
-    add_records(cgroup->second, pod, found);
-    if (pod.devices.empty() && pod.ended) {
-      found.records.push_back(
-          {std::make_shared<Owner>(name_owner(cgroup->second.parsed, pod.names, {}, {})),
-           {},
-           {},
-           pod.ended});
-    }
+    std::ranges::copy(pod.records, std::back_inserter(found.records));
     ++place;
   }
 }
