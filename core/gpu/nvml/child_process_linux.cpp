@@ -34,6 +34,17 @@ void require(bool succeeded, const char* what) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), what);
 }
 
+/// Unmaps the whole pages of a constant that has been copied. They come back from the file if they
+/// are read again.
+void release_pages(std::string_view constant) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  void* start = const_cast<char*>(constant.data());
+  std::size_t size = constant.size();
+  if (std::align(page, page, start, size) != nullptr) {
+    ::madvise(start, size - size % page, MADV_DONTNEED);
+  }
+}
+
 /// The kernel lets nobody trace a program that its user cannot read, from its first instruction.
 Descriptor unreadable_program() {
   constexpr unsigned kFlags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -44,6 +55,7 @@ Descriptor unreadable_program() {
               ::fchmod(file.get(), S_IXUSR) == 0 &&
               ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0,
           "cannot make a program in memory");
+  release_pages(image);
   return file;
 }
 

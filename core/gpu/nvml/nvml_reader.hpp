@@ -65,8 +65,10 @@ class NvmlReader {
   std::optional<Health> last_failure_;
   bool has_read_ = false;
   Nanos hang_patience_{};
+  /// Each attempt costs a fork, and most hosts that lack the library will never have it.
+  static constexpr int kAbsenceGrowth = 25;
   BackOff after_failure_{std::chrono::milliseconds(250), std::chrono::seconds(10)};
-  BackOff after_absence_{std::chrono::seconds(1), std::chrono::minutes(10)};
+  BackOff after_absence_{std::chrono::seconds(1), std::chrono::minutes(10), kAbsenceGrowth};
 };
 
 }  // namespace gputally
