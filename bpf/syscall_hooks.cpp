@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,38 +9,12 @@
 #include <mutex>
 #include <random>
 
+#include "bpf/coverage_meter.hpp"
 #include "bpf/syscall_budget.hpp"
+#include "bpf/syscall_timer.hpp"
 #include "core/support/reading_time.hpp"
 
 namespace gputally::bpf {
-
-/// Times the cheapest syscall. Most of what a hook costs is the slower path that the kernel takes
-/// for it, which no program can time from inside.
-class SyscallTimer {
- public:
-  void measure() {
-    constexpr int kBatches = 3;
-    constexpr int kCalls = 20;
-    constexpr std::size_t kKept = 15;
-    Nanos best = Nanos::max();
-    for (int batch = 0; batch < kBatches; ++batch) {
-      const Nanos began = monotonic_now();
-      for (int call = 0; call < kCalls; ++call) ::syscall(SYS_getppid);
-      best = std::min(best, monotonic_now() - began);
-    }
-    if (times_.size() == kKept) times_.erase(times_.begin());
-    times_.push_back(best / kCalls);
-  }
-
-  [[nodiscard]] Nanos median() const {
-    std::vector<Nanos> sorted = times_;
-    std::ranges::sort(sorted);
-    return sorted.at(sorted.size() / 2);
-  }
-
- private:
-  std::vector<Nanos> times_;
-};
 
 class SyscallHooks::Switch {
  public:
@@ -70,12 +43,7 @@ class SyscallHooks::Switch {
     stopped_.notify_all();
   }
 
-  double take_coverage() {
-    const std::lock_guard lock(mutex_);
-    add_up_coverage();
-    const Nanos span = std::exchange(span_, {});
-    return 1 - to_seconds(std::exchange(missed_, {})) / to_seconds(std::max(span, Nanos{1}));
-  }
+  CoverageMeter coverage;
 
  private:
   void sleep_until(Nanos time) {
@@ -84,23 +52,10 @@ class SyscallHooks::Switch {
                         [&] { return stopping_.load(); });
   }
 
-  void add_up_coverage() {
-    const Nanos now = monotonic_now();
-    const Nanos passed = now - std::exchange(added_until_, now);
-    span_ += passed;
-    missed_ += part_of(passed, 1 - coverage_);
-  }
-
-  void set_coverage(double coverage) {
-    const std::lock_guard lock(mutex_);
-    add_up_coverage();
-    coverage_ = coverage;
-  }
-
   Errno count_exactly() {
     auto entry = programs_->attach(Programs::Hooks::SyscallEntry);
     auto exit = entry ? programs_->attach(Programs::Hooks::SyscallExit) : entry.error();
-    set_coverage(exit ? 1 : 0);
+    coverage.set(exit ? 1 : 0);
     if (!exit) return exit.error();
     lasting_ = {std::move(*entry), std::move(*exit)};
     std::atomic_ref(control_.exact_since) = static_cast<__u64>(monotonic_now().count());
@@ -153,7 +108,7 @@ class SyscallHooks::Switch {
   }
 
   SyscallBudget::Outcome run_sampled(Nanos began, const SyscallBudget::Slot& slot) {
-    set_coverage(1.0 / slot.weight);
+    coverage.set(1.0 / slot.weight);
     std::atomic_ref(control_.exact_since) = 0;
     lasting_.reset();
     const Nanos window = slot.window();
@@ -170,7 +125,7 @@ class SyscallHooks::Switch {
       open_window(window, slot.weight, call_cost);
       sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
     } else {
-      set_coverage(0);
+      coverage.set(0);
     }
     return {window, call_cost * take_busiest_runs(), thread_cpu_time() - cpu_before};
   }
@@ -189,10 +144,6 @@ class SyscallHooks::Switch {
   std::mutex mutex_;
   std::condition_variable stopped_;
   std::atomic<bool> stopping_ = false;
-  double coverage_ = 1;
-  Nanos added_until_ = monotonic_now();
-  Nanos span_{};
-  Nanos missed_{};
 };
 
 SyscallHooks::SyscallHooks(std::shared_ptr<const Programs> programs, std::optional<double> budget)
@@ -213,7 +164,7 @@ void SyscallHooks::keep_budget() {
 }
 
 double SyscallHooks::take_coverage() {
-  return switch_->take_coverage();
+  return switch_->coverage.take();
 }
 
 }  // namespace gputally::bpf
