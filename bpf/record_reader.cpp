@@ -37,7 +37,9 @@ TracedTask& RecordReader::process_of(const gt_header& header) {
   if (std::exchange(last_->reported, now_) != now_) {
     last_->gpu_files.clear();
     last_->listeners.clear();
-    last_->thread_signs = {};
+    ThreadSigns& signs = last_->thread_signs;
+    signs.busiest = {};
+    if (header.type != GT_UNCHANGED) signs = {};
   }
   return *last_;
 }

@@ -50,15 +50,18 @@ struct {
   __type(value, struct listing);
 } gt_listed SEC(".maps");
 
-// Whether a process that has one thread, and is only watched, has slept since it was last listed in
-// full. It must be asked of every process in every pass.
+// Whether a watched process that has one thread, and holds no GPU, has slept since it was last
+// listed in full. It must be asked of every process in every pass.
 static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   const __u32 place = (__u32)task->tgid % LISTING_PLACES;
   struct listing* last = bpf_map_lookup_elem(&gt_listed, &place);
   if (!last) return false;
-  const bool is_simple = marks_of(task->tgid) == GT_WATCHED && task->signal->nr_threads == 1;
-  const __u64 state =
-      is_simple ? scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime) : 0;
+  const __u32 marks = marks_of(task->tgid);
+  __u64 state = 0;
+  if ((marks & ~GT_KIN) == GT_WATCHED && task->signal->nr_threads == 1) {
+    state = scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime);
+    state = scramble(state ^ state_of(task)) ^ marks;
+  }
   const __u64 age = control.pass_began - last->at;
   // When its buffer is full, the kernel drops a task's output and runs the program for it again.
   if (state && state == last->state && age > 0 && age < LONGEST_UNCHANGED_NS) return true;
@@ -66,11 +69,33 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   return false;
 }
 
+// A task has left the cache since the last pass, and the fields that are read of it lie in a dozen
+// lines. Loads that stand together are fetched at the same time, and eBPF has no prefetch.
+#define FETCH(field) \
+  if (bpf_core_field_exists(field)) asm volatile("" : : "r"(field))
+
+static __noinline void fetch_fields(struct task_struct* task) {
+  FETCH(task->se.sum_exec_runtime);
+  FETCH(task->sched_info.run_delay);
+  FETCH(task->mm);
+  FETCH(task->tgid);
+  FETCH(task->group_leader);
+  FETCH(task->nvcsw);
+  FETCH(task->start_boottime);
+  FETCH(task->real_cred);
+  FETCH(task->signal);
+  FETCH(task->self_exec_id);
+  FETCH(task->ioac.read_bytes);
+  FETCH(task->cgroups);
+  FETCH(task->bpf_storage);
+}
+
 static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
   struct seq_file* seq = context->meta->seq;
   struct task_struct* task = context->task;
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
+  if (!hooked || config.watching || is_covered(tgid)) fetch_fields(task);
   const bool dead = task->signal->live.counter == 0;
   if (hooked && dead && !is_covered(tgid))
     return 0;  // If it was covered, the exit hook has spoken.

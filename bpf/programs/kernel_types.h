@@ -217,6 +217,7 @@ struct task_struct {
   __u64 self_exec_id;
   struct task_io_accounting ioac;
   struct css_set* cgroups;
+  struct bpf_local_storage* bpf_storage;
 };
 struct task_struct___before_5_5 {
   __u64 real_start_time;
