@@ -144,16 +144,15 @@ void FileTracker::scan(std::vector<TracedTask*>& processes, Nanos now) {
   for (TracedTask* process : processes) adopt(*process, found, now);
 }
 
-void FileTracker::after_pass(Nanos now) {
+void FileTracker::after_pass(const std::vector<TracedTask*>& live, Nanos now) {
   std::erase_if(times_, [&](const auto& entry) { return entry.second.is_unused(now); });
   std::vector<TracedTask*> doubtful;
-  for (auto& [key, process] : table_.entries) {
-    if (!process.current || process.exited) continue;
+  for (TracedTask* process : live) {
     // A sweep came before the pass, so it cannot answer what the pass has raised.
-    if (needs_scan(process, now)) {
-      doubtful.push_back(&process);
+    if (needs_scan(*process, now)) {
+      doubtful.push_back(process);
     } else if (swept_) {
-      adopt(process, *swept_, now);
+      adopt(*process, *swept_, now);
     }
   }
   scan(doubtful, now);

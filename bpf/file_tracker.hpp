@@ -18,13 +18,13 @@ namespace gputally::bpf {
 /// A large table is scanned only as often as its tenant's reading time allows.
 class FileTracker {
  public:
-  FileTracker(TracedTable& table, Programs& programs, bool hooks)
-      : table_(table), programs_(programs), probes_(programs.maps().probes), hooks_(hooks) {}
+  FileTracker(Programs& programs, bool hooks)
+      : programs_(programs), probes_(programs.maps().probes), hooks_(hooks) {}
 
   /// This comes before the pass, so that it reports the holders that a sweep finds.
   /// `missed_opens` says that the hooks have not seen every open since the last pass.
   void before_pass(const GpuNodes& nodes, Nanos now, bool missed_opens);
-  void after_pass(Nanos now);
+  void after_pass(const std::vector<TracedTask*>& live, Nanos now);
   void forget(TracedTask& process);
 
  private:
@@ -41,7 +41,6 @@ class FileTracker {
   void adopt(TracedTask& process, const Found& found, Nanos now);
   void set_probes(TracedTask& process);
 
-  TracedTable& table_;
   Programs& programs_;
   HashMap<std::uint32_t, gt_probes> probes_;
   bool hooks_;

@@ -20,10 +20,9 @@ bool listens_with_backlog(const TracedTask& process) {
   return std::ranges::any_of(process.listeners, [](const Listener& one) { return one.limit > 0; });
 }
 
-void write_requests(TracedTask& process) {
+void write_requests(TracedTask& process, std::int64_t inflight) {
   const HookCounts& counts = process.hooks;
-  const std::array values{counts.requests, counts.request_ns, counts.reply_writes,
-                          process.inflight};
+  const std::array values{counts.requests, counts.request_ns, counts.reply_writes, inflight};
   for (std::size_t i = 0; i < values.size(); ++i) {
     process.readings.set(kRequestMetrics.at(i), values.at(i));
   }
@@ -58,7 +57,8 @@ void RequestTracker::count_open_turns(const Live& live, Nanos now) {
   const HashMap<std::uint32_t, gt_inflight> counts(programs_->maps().inflight);
   const auto entries = counts.entries();
   std::unordered_map<std::uint32_t, gt_inflight> unclaimed(entries.begin(), entries.end());
-  for (const auto& [pid, process] : live) {
+  for (TracedTask* process : live) {
+    if (unclaimed.empty()) break;
     const auto found = unclaimed.extract(process->host_pid);
     if (found) process->inflight = std::max<std::int64_t>(found.mapped().count, 0);
   }
@@ -70,13 +70,15 @@ void RequestTracker::count_open_turns(const Live& live, Nanos now) {
 
 void RequestTracker::count_open_calls(const Live& live, Nanos now) {
   const HashMap<std::uint64_t, gt_request> requests(programs_->maps().requests);
+  std::unordered_map<std::uint32_t, TracedTask*> by_pid;
+  for (TracedTask* process : live) by_pid[process->key.pid] = process;
   const std::uint64_t exact_since = std::atomic_ref(programs_->control().exact_since);
   for (const auto& [inode, request] : requests.entries()) {
     const Nanos age = now - Nanos(static_cast<std::int64_t>(request.since));
-    const auto reader = live.find(request.pid);
+    const auto reader = by_pid.find(request.pid);
     // A request from after the pass began may be of a process that the pass did not see.
-    bool gone =
-        (reader == live.end() && age > Nanos{}) || exact_since == 0 || request.since < exact_since;
+    bool gone = (reader == by_pid.end() && age > Nanos{}) || exact_since == 0 ||
+                request.since < exact_since;
     if (!gone && age > kCheckRequestAfter) {
       const auto socket =
           host_.proc->status(std::to_string(request.pid) + "/fd/" + std::to_string(request.fd));
@@ -84,60 +86,38 @@ void RequestTracker::count_open_calls(const Live& live, Nanos now) {
     }
     if (gone) {
       requests.erase(inode);
-    } else if (reader != live.end()) {
+    } else if (reader != by_pid.end()) {
       ++reader->second->inflight;
     }
   }
 }
 
-/// In a container, job or service the parent is covered already. Elsewhere it is looked at, and
-/// `find_kin` decides whether it is of the same owner.
-void RequestTracker::mark_fronts(const Live& live) {
-  std::set<std::uint32_t> fronts;
-  for (const auto& [pid, process] : live) {
-    if (process->is_holder() && !process->listeners.empty() && process->parent > 1 &&
-        process->cgroups && process->cgroups->owner_key.empty()) {
-      fronts.insert(process->host_parent);
-    }
-  }
-  for (const std::uint32_t pid : fronts_) {
-    if (!fronts.contains(pid)) programs_->unmark(pid, GT_FRONT);
-  }
-  for (const std::uint32_t pid : fronts) programs_->mark(pid, GT_FRONT);
-  fronts_ = std::move(fronts);
-}
-
-void RequestTracker::after_pass(Nanos now, bool is_exact) {
+void RequestTracker::after_pass(const Live& live, Nanos now, bool is_exact) {
   const bool on_syscalls = programs_->config().requests_on_syscalls != 0;
-  const bool was_counting = std::atomic_ref(programs_->control().counts_requests) != 0;
-  Live live;
+  if (std::atomic_ref(programs_->control().counts_requests) != 0) {
+    on_syscalls ? count_open_calls(live, now) : count_open_turns(live, now);
+  }
+  std::vector<TracedTask*> servers;
   bool is_needed = false;
   std::int64_t writes = 0;
   for (auto& [key, process] : table_.entries) {
-    process.inflight = 0;
+    const bool listens = !process.listeners.empty() && process.current && process.covered();
+    is_needed = is_needed || listens || process.inflight > 0;
     writes += process.hooks.reply_writes;
-    if (!process.current || process.exited || (!was_counting && process.listeners.empty()))
-      continue;
-    live[key.pid] = &process;
-    is_needed = is_needed || (process.covered() && !process.listeners.empty());
-  }
-  if (was_counting) on_syscalls ? count_open_calls(live, now) : count_open_turns(live, now);
-  mark_fronts(live);
-
-  // A server that drains has closed its listener, and still answers.
-  const auto has_open_requests = [](const auto& entry) { return entry.second->inflight > 0; };
-  const bool has_written = std::exchange(last_writes_, writes) < writes;
-  const bool is_counted =
-      hooks_->settle(is_needed || has_written || std::ranges::any_of(live, has_open_requests)) &&
-      (is_exact || !on_syscalls);
-  for (auto& [key, process] : table_.entries) {
     process.serves = process.serves || listens_with_backlog(process) ||
                      process.hooks.reply_writes > 0 || process.inflight > 0;
-    if (!process.serves) continue;
+    if (process.serves) servers.push_back(&process);
+  }
+
+  // A server that drains has closed its listener, and still answers.
+  const bool has_written = std::exchange(last_writes_, writes) < writes;
+  const bool is_counted = hooks_->settle(is_needed || has_written) && (is_exact || !on_syscalls);
+  for (TracedTask* server : servers) {
+    const std::int64_t inflight = std::exchange(server->inflight, 0);
     if (is_counted) {
-      write_requests(process);
+      write_requests(*server, inflight);
     } else {
-      process.readings.erase_if([](Metric id) { return std::ranges::count(kRequestMetrics, id); });
+      server->readings.erase_if([](Metric id) { return std::ranges::count(kRequestMetrics, id); });
     }
   }
 }

@@ -2,7 +2,7 @@
 
 #include <memory>
 #include <mutex>
-#include <set>
+#include <vector>
 
 #include "bpf/programs.hpp"
 #include "bpf/traced_task.hpp"
@@ -31,9 +31,11 @@ class RequestHooks {
   std::uint32_t settled_listens_ = 0;
 };
 
-/// Gives each server its request fields, and covers the front door of a server in two hops.
+/// Gives each server its request fields.
 class RequestTracker {
  public:
+  using Live = std::vector<TracedTask*>;
+
   RequestTracker(const Host& host, TracedTable& table, std::shared_ptr<Programs> programs)
       : host_(host),
         table_(table),
@@ -43,20 +45,16 @@ class RequestTracker {
   [[nodiscard]] const std::shared_ptr<RequestHooks>& hooks() const { return hooks_; }
 
   /// `is_exact` says that the syscall hooks have seen every call since the last pass.
-  void after_pass(Nanos now, bool is_exact);
+  void after_pass(const Live& live, Nanos now, bool is_exact);
 
  private:
-  using Live = std::unordered_map<std::uint32_t, TracedTask*>;
-
   void count_open_turns(const Live& live, Nanos now);
   void count_open_calls(const Live& live, Nanos now);
-  void mark_fronts(const Live& live);
 
   const Host& host_;
   TracedTable& table_;
   std::shared_ptr<Programs> programs_;
   std::shared_ptr<RequestHooks> hooks_;
-  std::set<std::uint32_t> fronts_;  ///< The host's PIDs that have the mark.
   std::int64_t last_writes_ = 0;
 };
 

@@ -20,9 +20,10 @@ Tracer::Tracer(const Host& host, std::vector<std::string> watch, std::shared_ptr
       programs_(std::move(programs)),
       hooks_(hooks),
       requests_(host, table_, programs_),
+      fronts_(*programs_),
       ring_(programs_->maps().ring, [hooks = requests_.hooks()] { hooks->follow_listens(); }),
       cgroups_(host, std::move(watch), programs_->maps().cgroups),
-      files_(table_, *programs_, hooks) {
+      files_(*programs_, hooks) {
   if (hooks) syscalls_.emplace(programs_, budget);
 }
 
@@ -35,7 +36,10 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
   // A process that only a hook has reported so far has threads that are yet to be seen.
   process.current = process.passed == now || (hooks_ && process.exited);
   const bool has_news = process.reported == now && process.slept != now;
-  if (has_news || process.exited) process.threads.finish(now, process.readings);
+  if (has_news || process.exited) {
+    process.threads.finish(now, process.readings);
+    if (hooks_) write_hook_counts(process);
+  }
   if (process.hook_runs.size() > 1) {
     std::erase_if(process.hook_runs,
                   [&](const auto& run) { return now - run.second.seen > kKeepUnseenRun; });
@@ -45,20 +49,36 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
   return process.exited && hooks_ && !process.threads.empty();
 }
 
-void Tracer::write_hook_counts() {
-  gt_control& control = programs_->control();
-  const Nanos exact_since(static_cast<std::int64_t>(std::atomic_ref(control.exact_since).load()));
-  // Where ioctls are sampled, a later one than the last that was seen may have been missed.
-  const Nanos seen_since = control.devices_on_syscalls == 0 ? Nanos{}
-                           : exact_since == Nanos{}         ? Nanos::max()
-                                                            : exact_since;
-  for (auto& [key, process] : table_.entries) {
-    process.readings.set(metric("ioctls_total"), process.hooks.ioctls);
-    if (process.last_ioctl < seen_since) process.last_ioctl.reset();
-    if (programs_->config().histogram != 0) {
-      process.readings.set(metric("runqueue_traced_seconds_total"), process.hooks.wait_ns);
-    }
+void Tracer::write_hook_counts(TracedTask& process) const {
+  process.readings.set(metric("ioctls_total"), process.hooks.ioctls);
+  if (programs_->config().histogram != 0) {
+    process.readings.set(metric("runqueue_traced_seconds_total"), process.hooks.wait_ns);
   }
+}
+
+Nanos Tracer::ioctls_seen_since() const {
+  gt_control& control = programs_->control();
+  if (control.devices_on_syscalls == 0) return {};
+  const std::uint64_t exact_since = std::atomic_ref(control.exact_since);
+  return exact_since == 0 ? Nanos::max() : Nanos(static_cast<std::int64_t>(exact_since));
+}
+
+std::vector<TracedTask*> Tracer::settle_all(const std::vector<std::uint32_t>& listed, Nanos now) {
+  const Nanos seen_since = ioctls_seen_since();
+  std::vector<TracedTask*> live;
+  live.reserve(table_.entries.size());
+  for (auto place = table_.entries.begin(); place != table_.entries.end();) {
+    TracedTask& process = place->second;
+    process.listed = std::ranges::binary_search(listed, process.key.pid);
+    // Where ioctls are sampled, a later one than the last that was seen may have been missed.
+    if (process.last_ioctl < seen_since) process.last_ioctl.reset();
+    const bool keep = settle(process, now);
+    if (!keep || process.exited) files_.forget(process);
+    if (process.current && !process.exited) live.push_back(&process);
+    place = keep || !hooks_ ? std::next(place) : table_.entries.erase(place);
+  }
+  if (!hooks_) table_.retire_missing();
+  return live;
 }
 
 Read<TaskList> Tracer::read(const TaskQuery& query) {
@@ -99,21 +119,16 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   programs_->list_tasks(sink);
   std::int64_t lost = ring_.drain(sink);
 
-  for (auto place = table_.entries.begin(); place != table_.entries.end();) {
-    TracedTask& process = place->second;
-    process.listed = std::ranges::binary_search(listed, process.key.pid);
-    const bool keep = settle(process, now);
-    if (!keep || process.exited) files_.forget(process);
-    place = keep || !hooks_ ? std::next(place) : table_.entries.erase(place);
-  }
-  if (!hooks_) table_.retire_missing();
-  files_.after_pass(now);
+  const std::vector<TracedTask*> live = settle_all(listed, now);
+  files_.after_pass(live, now);
   std::set<std::string> held_owners = find_kin(table_.current());
   if (hooks_) {
     programs_->control().has_kin_cgroups = held_owners.empty() ? 0 : 1;
     cgroups_.cover(std::move(held_owners), pass);
-    if (programs_->config().requests != 0) requests_.after_pass(now, is_exact);
-    write_hook_counts();
+  }
+  if (hooks_ && programs_->config().requests != 0) {
+    fronts_.mark(live);
+    requests_.after_pass(live, now, is_exact);
   }
   cgroups_.forget_unused(pass);
 

@@ -5,6 +5,7 @@
 
 #include "bpf/cgroup_sets.hpp"
 #include "bpf/file_tracker.hpp"
+#include "bpf/front_marks.hpp"
 #include "bpf/request_tracker.hpp"
 #include "bpf/ring.hpp"
 #include "bpf/syscall_hooks.hpp"
@@ -25,7 +26,11 @@ class Tracer {
   Read<TaskList> make_pass(const TaskQuery& query);
   /// Says whether the process is to be kept.
   bool settle(TracedTask& process, Nanos now);
-  void write_hook_counts();
+  /// Brings the table up to date with a pass's records, and gives the processes that are alive.
+  std::vector<TracedTask*> settle_all(const std::vector<std::uint32_t>& listed, Nanos now);
+  void write_hook_counts(TracedTask& process) const;
+  /// From when the hooks have seen every ioctl.
+  [[nodiscard]] Nanos ioctls_seen_since() const;
 
   const Host& host_;
   TracedTable table_;
@@ -33,6 +38,7 @@ class Tracer {
   bool hooks_;
   std::optional<SyscallHooks> syscalls_;
   RequestTracker requests_;
+  FrontMarks fronts_;
   Ring ring_;
   CgroupSets cgroups_;
   FileTracker files_;
