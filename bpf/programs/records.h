@@ -130,6 +130,13 @@ static __always_inline struct calls_state* calls_of(struct task_struct* task) {
   return state;
 }
 
+// `since` is when the request was read. Its reply begins now.
+static __always_inline void count_request(struct calls_state* state, __u64 since) {
+  const __u64 now = bpf_ktime_get_ns();
+  state->record.head.requests++;
+  if (now > since) state->record.head.request_ns += now - since;
+}
+
 // Has the next poll look at the process's descriptors.
 static __always_inline void note_file_event(struct task_struct* task) {
   struct calls_state* state = calls_of(task);

@@ -13,11 +13,19 @@ static __always_inline const struct gt_request* open_request(__u64 inode) {
   return request && request->since >= control.exact_since ? request : 0;
 }
 
-static __always_inline void note_read_call(struct task_struct* task, __u32 fd) {
+// The connection that the process has accepted under `fd`, with its inode, or 0.
+static __always_inline const struct sock* accepted_under(struct task_struct* task, __u32 fd,
+                                                         __u64* inode) {
   const struct file* file = file_of(task, fd);
-  const __u64 inode = socket_inode_of(file);
-  const struct sock* tcp = inode ? tcp_of(file) : 0;
-  if (!tcp || !was_accepted(tcp) || open_request(inode) || is_own_client(task, tcp)) return;
+  *inode = socket_inode_of(file);
+  const struct sock* tcp = *inode ? tcp_of(file) : 0;
+  return tcp && was_accepted(tcp) ? tcp : 0;
+}
+
+static __always_inline void note_read_call(struct task_struct* task, __u32 fd) {
+  __u64 inode = 0;
+  const struct sock* tcp = accepted_under(task, fd, &inode);
+  if (!tcp || open_request(inode) || is_own_client(task, tcp)) return;
   const struct gt_request request = {
       .since = bpf_ktime_get_ns(), .pid = visible_pid(task), .fd = fd};
   if (bpf_map_update_elem(&gt_requests, &inode, &request, BPF_ANY)) count_dropped();
@@ -25,19 +33,14 @@ static __always_inline void note_read_call(struct task_struct* task, __u32 fd) {
 
 static __always_inline void note_write_call(struct task_struct* task, struct calls_state* state,
                                             __u32 fd) {
-  const struct file* file = file_of(task, fd);
-  const __u64 inode = socket_inode_of(file);
-  const struct sock* tcp = inode ? tcp_of(file) : 0;
-  if (!tcp || !was_accepted(tcp)) return;
+  __u64 inode = 0;
+  if (!accepted_under(task, fd, &inode)) return;
   state->record.head.reply_writes++;
   const struct gt_request* request = open_request(inode);
   if (!request) return;
   const __u64 since = request->since;
   // Of two threads that write at once, only the one that removes the entry counts it.
-  if (bpf_map_delete_elem(&gt_requests, &inode)) return;
-  const __u64 now = bpf_ktime_get_ns();
-  state->record.head.requests++;
-  if (now > since) state->record.head.request_ns += now - since;
+  if (bpf_map_delete_elem(&gt_requests, &inode) == 0) count_request(state, since);
 }
 
 static __always_inline void note_close_call(struct task_struct* task, struct calls_state* state,
