@@ -81,6 +81,7 @@ struct gt_control {
   __u32 timed_tgid;  // Its syscalls take a covered process's path, so that they can be timed.
   __u32 listens;     // How often a covered process has begun to listen.
   __u8 counts_requests;
+  __u8 has_multipath;  // A covered process has listened with MPTCP.
   __u8 devices_on_syscalls;
   __u8 awaits_ioctl;  // The hook on ioctls clears this, to show that it is called.
   __u32 pass;

@@ -185,8 +185,9 @@ Result<Attachment> Programs::attach(Hooks hooks) const {
   if (hooks == Hooks::Requests) {
     // Reads come last, so that no request is opened with nothing to end it.
     return attach_loaded({all.gt_tcp_close, all.gt_sock_write, all.gt_tcp_write,
-                          all.gt_tcp_sendfile, all.gt_tcp_read, all.gt_mptcp_read});
+                          all.gt_tcp_sendfile, all.gt_tcp_read});
   }
+  if (hooks == Hooks::MultipathReads) return attach_loaded({all.gt_mptcp_read});
   const bool stands_in = control().devices_on_syscalls != 0 || config().requests_on_syscalls != 0;
   return stands_in ? attach_loaded({all.gt_sys_exit}) : Attachment();
 }

@@ -41,7 +41,7 @@ class Programs {
   };
 
   /// The hooks that come and go.
-  enum class Hooks : std::uint8_t { SyscallEntry, SyscallExit, Requests };
+  enum class Hooks : std::uint8_t { SyscallEntry, SyscallExit, Requests, MultipathReads };
 
   [[nodiscard]] const gt_config& config() const;
   [[nodiscard]] gt_control& control() const;

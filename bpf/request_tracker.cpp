@@ -31,11 +31,17 @@ void write_requests(TracedTask& process, std::int64_t inflight) {
 }  // namespace
 
 void RequestHooks::set_attached(bool is_wanted) {
-  if (!is_wanted) {
-    attachment_.reset();
-  } else if (!attachment_) {
-    if (auto made = programs_->attach(Programs::Hooks::Requests)) attachment_ = std::move(*made);
-  }
+  const auto keep = [&](std::optional<Attachment>& attachment, Programs::Hooks hooks,
+                        bool is_kept) {
+    if (!is_kept) {
+      attachment.reset();
+    } else if (!attachment) {
+      if (auto made = programs_->attach(hooks)) attachment = std::move(*made);
+    }
+  };
+  keep(attachment_, Programs::Hooks::Requests, is_wanted);
+  keep(multipath_reads_, Programs::Hooks::MultipathReads,
+       attachment_ && std::atomic_ref(programs_->control().has_multipath) != 0);
   std::atomic_ref(programs_->control().counts_requests) = attachment_ ? 1 : 0;
 }
 

@@ -28,6 +28,7 @@ class RequestHooks {
   const std::shared_ptr<const Programs> programs_;
   std::mutex mutex_;
   std::optional<Attachment> attachment_;
+  std::optional<Attachment> multipath_reads_;
   std::uint32_t settled_listens_ = 0;
 };
 

@@ -81,11 +81,13 @@ static __noinline void note_open_connection(struct task_struct* task, const stru
 }
 
 // The hooks on reads and writes are not attached until somebody listens, so user space is woken.
-static __always_inline void note_listen(struct task_struct* task) {
+static __always_inline void note_listen(struct task_struct* task, const struct sock* sock) {
+  const bool is_multipath = protocol_of(sock) == IPPROTO_MPTCP;
+  if (is_multipath) control.has_multipath = 1;
   note_file_event(task);
   __sync_fetch_and_add(&control.listens, 1);
   struct gt_header record = {.type = GT_LISTENED, .size = sizeof record};
-  if (!control.counts_requests) {
+  if (!control.counts_requests || is_multipath) {
     bpf_ringbuf_output(&gt_ring, &record, sizeof record, BPF_RB_FORCE_WAKEUP);
   }
 }
@@ -98,7 +100,7 @@ int BPF_PROG(gt_tcp_state, const struct sock* sock, int from, int to) {
     struct task_struct* task = bpf_get_current_task_btf();
     if (!is_covered(task->tgid)) return 0;
     if (to == TCP_LISTEN) {
-      note_listen(task);
+      note_listen(task, sock);
     } else if (is_local(sock)) {
       const __u64 owner = owner_of(task);
       bpf_map_update_elem(&gt_clients, &unmade, &owner, BPF_ANY);

@@ -53,10 +53,14 @@ static __always_inline const struct sock* tcp_below(const struct sock* sock) {
   return bpf_core_field_exists(multipath->first) ? BPF_CORE_READ(multipath, first) : 0;
 }
 
+static __always_inline const struct sock* sock_of(const struct file* file) {
+  const struct socket* socket = BPF_CORE_READ(file, private_data);
+  return BPF_CORE_READ(socket, sk);
+}
+
 // The TCP socket behind a socket's file, if there is one.
 static __always_inline const struct sock* tcp_of(const struct file* file) {
-  const struct socket* socket = BPF_CORE_READ(file, private_data);
-  return tcp_below(BPF_CORE_READ(socket, sk));
+  return tcp_below(sock_of(file));
 }
 
 // An accepted socket is a copy of its listener, backlog and all. One that connected has none.
@@ -72,6 +76,7 @@ static __always_inline bool describe_file(const struct file* file, struct gt_fil
   record->inode = socket_inode_of(file);
   const struct sock* sock = record->inode ? tcp_of(file) : 0;
   if (!sock || BPF_CORE_READ(sock, __sk_common.skc_state) != TCP_LISTEN) return false;
+  if (sock != sock_of(file)) control.has_multipath = 1;
   record->limit = BPF_CORE_READ(sock, sk_max_ack_backlog);
   record->queue = BPF_CORE_READ(sock, sk_ack_backlog);
   return true;

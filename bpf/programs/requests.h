@@ -96,10 +96,7 @@ static __always_inline int note_write(struct sock* sock) {
   if (!state) return 0;
   state->record.head.reply_writes++;
   const __u64 since = turn->since ? take_answered(turn, written_to(sock)) : 0;
-  if (!since) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  state->record.head.requests++;
-  if (now > since) state->record.head.request_ns += now - since;
+  if (since) count_request(state, since);
   return 0;
 }
 
@@ -121,7 +118,8 @@ int BPF_PROG(gt_tcp_read, struct sock* sock) {
   return 0;
 }
 
-// MPTCP has a path of its own for reads.
+// MPTCP has a path of its own for reads. Every socket's reads pass this hook, so it is attached
+// only once a covered process has listened with MPTCP.
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(gt_mptcp_read, struct sock* sock, int result, int flags) {
   if (result <= 0 || bpf_skc_to_tcp_sock(sock)) return 0;

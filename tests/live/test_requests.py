@@ -177,13 +177,17 @@ def test_a_worker_that_is_passed_a_connection(watch, processes, service, links):
     assert owner(monitor)["requests_total"] == 10
 
 
-def test_a_connection_that_really_is_multipath(watch, processes, service):
+@pytest.mark.parametrize("listens_first", [True, False])
+def test_a_connection_that_really_is_multipath(watch, processes, service, listens_first):
     try:
         link = socket.socket(proto=socket.IPPROTO_MPTCP)
     except OSError as error:
         pytest.skip(f"this kernel lacks MPTCP: {error}")
+    start_python(processes, service, ECHO)
+    monitor = None if listens_first else watch()
     _, port = start_python(processes, service, ECHO, protocol=socket.IPPROTO_MPTCP)
-    monitor = watch()
+    monitor = monitor or watch()
+    eventually(lambda: "gt_mptcp_read" in attached_programs(monitor.process.pid))
     with link:
         link.connect(("127.0.0.1", port))
         for _ in range(30):
@@ -207,6 +211,7 @@ def test_the_hooks_are_attached_only_while_a_covered_process_listens(
     for link in links(port, 5):
         ask(link)
     assert monitor.tick().one("owner", owner=SERVICE)["requests_total"] == 5
+    assert "gt_mptcp_read" not in attached_programs(monitor.process.pid)
     processes.end(server.process)
     eventually(lambda: monitor.tick() and not is_attached())
 
