@@ -63,31 +63,64 @@ def test_report(build, folder, processes):
     print(f"ten times the receipts: {large / small:.1f} x the CPU ({verdict(large <= 11 * small)})")
 
 
+def replace_file(path, content):
+    """The CPU seconds that it takes to replace a file whole, with nothing else done."""
+    partial = f"{path}.partial"
+    began = time.thread_time()
+    file = os.open(partial, os.O_WRONLY | os.O_CREAT)
+    os.write(file, content)
+    os.close(file)
+    os.rename(partial, path)
+    return time.thread_time() - began
+
+
+@pytest.fixture
+def compare(request, gputally, folder, cgroup, nvml, state):
+    def compare(work, owners, **options):
+        """Two agents take turns on the same processes, and one of them keeps state."""
+        # A state folder that does not exist keeps the agent from the default one.
+        agents = [
+            gputally.telegraf(
+                "--watch-cgroups", cgroup.name, *one, env=nvml.environment(), **options
+            )
+            for one in (("--state-dir", folder / "none"), state.options)
+        ]
+        costs, floors = {agent: [] for agent in agents}, []
+        shuffle = random.Random(1).sample
+        for poll in range(WARM_UP + 4 * request.config.getoption("--seconds")):
+            for agent in shuffle(agents, 2):
+                before = cpu_seconds(agent.process.pid)
+                assert len(agent.tick().all("owner_gpu")) >= owners or poll < WARM_UP
+                agent.history.clear()
+                time.sleep(0.25)
+                costs[agent].append((cpu_seconds(agent.process.pid) - before) * 1000)
+            if poll >= WARM_UP:
+                floors.append(
+                    replace_file(folder / "floor", state.checkpoint().read_bytes()) * 1000
+                )
+        assert len(state.report()) >= owners
+        without, kept = (costs[agent][WARM_UP:] for agent in agents)
+        ratios = (b / a - 1 for a, b in zip(without, kept, strict=True))
+        low, added, high = statistics.quantiles(ratios)
+        print(f"\n{work}: {statistics.median(without):.2f} ms; state adds {added:+.1%}", end=" ")
+        print(f"(quartiles {low:+.1%} and {high:+.1%}; {verdict(added < 0.05)})")
+        print(f"replacing {state.checkpoint().stat().st_size} bytes alone takes", end=" ")
+        print(f"{statistics.median(floors):.2f} ms")
+
+    return compare
+
+
 @pytest.mark.parametrize("watched", [1000, 0])
-def test_state(request, build, gputally, folder, cgroup, processes, nvml, state, watched):
-    """Two agents take turns on the same processes, and one of them keeps state."""
-    polls = request.config.getoption("--seconds")
+def test_state(build, gputally, folder, cgroup, processes, nvml, compare, watched):
     if watched:
-        Arena(build, gputally, folder, polls).crowd(cgroup.child("crowd.service"), watched)
+        Arena(build, gputally, folder, 0).crowd(cgroup.child("crowd.service"), watched)
     nvml.set_gpu_count(8, milliwatts=70_000)
     for index in range(8):
         job = processes.puppet(cgroup=cgroup.child(f"job-{index}.service"))
         nvml.set_gpu(index, compute=[[job.pid, GIB]], use=[{"pid": job.pid, "sm": 60}])
-    common = ("--watch-cgroups", cgroup.name)
-    # A state folder that does not exist keeps the agent from the default one.
-    choices = [("--state-dir", folder / "none"), state.options]
-    agents = [gputally.telegraf(*common, *one, env=nvml.environment()) for one in choices]
-    costs = {agent: [] for agent in agents}
-    shuffle = random.Random(1).sample
-    for poll in range(WARM_UP + 2 * polls):
-        for agent in shuffle(agents, 2):
-            before = cpu_seconds(agent.process.pid)
-            assert len(agent.tick().all("owner_gpu")) >= 8 or poll < WARM_UP
-            time.sleep(0.25)
-            costs[agent].append((cpu_seconds(agent.process.pid) - before) * 1000)
-    assert {f"job-{index}.service" for index in range(8)} <= state.report().keys()
-    without, kept = (costs[agent][WARM_UP:] for agent in agents)
-    low, added, high = statistics.quantiles(b / a - 1 for a, b in zip(without, kept, strict=True))
-    print(f"\n8 holders and {watched} watched: {statistics.median(without):.2f} ms", end="")
-    print(f"; state adds {added:+.1%} (quartiles {low:+.1%} and {high:+.1%};", end=" ")
-    print(f"{verdict(added < 0.05)}); {state.checkpoint().stat().st_size} bytes")
+    compare(f"8 holders and {watched} watched", 8)
+
+
+def test_state_on_a_full_node(build, gputally, folder, cgroup, host, nvml, compare):
+    prefix = Arena(build, gputally, folder, 0).full_node(cgroup, host, nvml)
+    compare("a full node", 64, prefix=prefix)

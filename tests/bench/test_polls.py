@@ -5,22 +5,11 @@ A target that is missed is printed as such. Only a wrong row fails.
 
 import pytest
 
-from harness.arena import Arena, child_of
-from harness.cgroups import Cgroup
-from harness.nvml import GIB, uuid
-from harness.schedulers import Kubelet
+from harness.arena import Arena
 from harness.support import GPU
 
 SERVICE = "crowd.service"
 EVERY_ROW = ("--processes", "all", "--max-processes", 0)
-
-
-@pytest.fixture
-def cgroup(build):
-    """Pods are looked for only below a name that a kubelet might have given."""
-    made = Cgroup.unique("gputally-test-kube-")
-    yield made
-    made.remove()
 
 
 @pytest.fixture
@@ -130,19 +119,7 @@ def test_containers_that_wake(arena, cgroup, watch):
 
 
 def test_a_full_node(arena, cgroup, watch, host, nvml, state):
-    """100 pods of 50 processes. 64 of them share 8 GPUs, which the kubelet has allocated."""
-    kubelet = Kubelet(host)
-    holders = []
-    for pod in range(1, 101):
-        container = cgroup.child(kubelet.cgroup(pod, kubelet.start(pod)).lstrip("/"))
-        arena.crowd(container, 50, prefix=["unshare", "--net"])
-        holders.append(child_of(arena.processes.started[-1]))
-    kubelet.checkpoint(*((pod + 1, "main", [f"{uuid(pod % 8)}::{pod // 8}"]) for pod in range(64)))
-    nvml.set_gpu_count(8, milliwatts=300_000)
-    for index in range(8):
-        pids = holders[index:64:8]
-        use = [{"pid": pid, "sm": 10} for pid in pids]
-        nvml.set_gpu(index, compute=[[pid, GIB] for pid in pids], use=use)
+    prefix = arena.full_node(cgroup, host, nvml)
     peers = measure_peers(arena)
 
     def check(report):
@@ -150,12 +127,11 @@ def test_a_full_node(arena, cgroup, watch, host, nvml, state):
         assert [row["allocated"] for row in report.all("owner_gpu")] == [1] * 64
 
     # NVML's PIDs are the host's, so this one runs outside the arena, and sees the host's too.
-    script = 'for part in lib log; do mount --bind "$0/var/$part" /var/$part; done; exec "$@"'
-    prefix = ("unshare", "-m", "sh", "-c", script, host.root)
     cost = arena.gputally(
         *watch, *state.options, check=check, prefix=prefix, env=nvml.environment()
     )
     show("a full node", cost, peers, target=20)
+    print(f"of that, in the kernel: {cost.kernel_ms:.1f} ms")
     total = cost.rss + cost.child_rss
     print(f"with the NVML child, less its library: {total:.1f} MiB", end="")
     print(f" (target 20: {'met' if total <= 20 else 'MISSED'})")

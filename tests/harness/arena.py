@@ -1,5 +1,6 @@
 """A PID namespace that holds a crowd of processes, and the collectors that are timed on it."""
 
+import os
 import re
 import subprocess
 import time
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.agents import fetch
+from harness.nvml import GIB, uuid
+from harness.schedulers import Kubelet
 from harness.support import descriptor_notes, eventually, free_port, program, write
 
 MIB = 1 << 20
@@ -16,6 +19,11 @@ WARM_UP = 3
 def cpu_seconds(pid):
     """Of the whole process, exited threads included."""
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def kernel_seconds(pid):
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[12]
+    return int(ticks) / os.sysconf("SC_CLK_TCK")
 
 
 def status_mib(pid, key):
@@ -33,6 +41,7 @@ class Cost:
     rss: float
     peak: float
     maps: float = 0
+    kernel_ms: float = 0
     child_rss: float = 0
     start: float = 0  # CPU seconds up to the first report.
 
@@ -81,6 +90,25 @@ class Arena:
         command = (*prefix, self.crowd_program, mode, processes, threads, descriptors + 1)
         assert self.start(*command, cgroup=cgroup).stdout.readline() == "ready\n"
 
+    def full_node(self, cgroup, host, nvml):
+        """100 pods of 50 processes. 64 of them share 8 GPUs, which the kubelet has allocated. It
+        gives the prefix for a command that is to see the kubelet's files."""
+        kubelet = Kubelet(host)
+        holders = []
+        for pod in range(1, 101):
+            container = cgroup.child(kubelet.cgroup(pod, kubelet.start(pod)).lstrip("/"))
+            self.crowd(container, 50, prefix=["unshare", "--net"])
+            holders.append(child_of(self.processes.started[-1]))
+        kubelet.checkpoint(
+            *((pod + 1, "main", [f"{uuid(pod % 8)}::{pod // 8}"]) for pod in range(64))
+        )
+        nvml.set_gpu_count(8, milliwatts=300_000)
+        for index in range(8):
+            pids = holders[index:64:8]
+            use = [{"pid": pid, "sm": 10} for pid in pids]
+            nvml.set_gpu(index, compute=[[pid, GIB] for pid in pids], use=use)
+        return kubelet.prefix()
+
     def gputally(self, *arguments, check, **outside):
         """As Telegraf runs it. `check` gets every report that was timed. With options for its
         process, it runs outside the arena."""
@@ -90,7 +118,7 @@ class Arena:
         start = cpu_seconds(pid)
         for poll in range(WARM_UP + self.seconds):
             if poll == WARM_UP:
-                before = cpu_seconds(pid)
+                before, kernel_before = cpu_seconds(pid), kernel_seconds(pid)
             time.sleep(1)
             report = monitor.tick()
             monitor.history.clear()
@@ -101,6 +129,7 @@ class Arena:
         notes = "".join(note for note in descriptor_notes(pid) if "map_type" in note)
         cost.maps = sum(map(int, re.findall(r"memlock:\s+(\d+)", notes))) / MIB
         cost.start = start
+        cost.kernel_ms = (kernel_seconds(pid) - kernel_before) / self.seconds * 1000
         cost.child_rss = sum(map(_rss_without_nvml, _children(pid)))
         monitor.process.stdin.close()
         assert monitor.process.wait(20) == 0
