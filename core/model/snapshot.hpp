@@ -71,6 +71,7 @@ struct Identity {
   /// The process is a training rank or a notebook's kernel, which listen and are no servers.
   bool has_peers = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 in each comparison for one.
   auto operator<=>(const Identity&) const = default;
 };
 
