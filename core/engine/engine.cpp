@@ -36,9 +36,9 @@ class Engine::Loop {
         ledger_(rules) {}
 
   void run() {
-    std::unique_lock lock(mutex_);
     // The gap is counted from the start of a poll, so that a slow reader does not stretch it.
     for (Nanos began = monotonic_now();;) {
+      std::unique_lock lock(mutex_);
       const Nanos wait =
           std::max(began + timing_.longest_gap - monotonic_now(), timing_.longest_gap / 2);
       changed_.wait_for(lock, wait, [&] { return stopping_ || asked_ > served_; });
@@ -57,6 +57,7 @@ class Engine::Loop {
         if (keeps_snapshots_) kept_.push_back(std::move(snapshot));
       }
       served_ = serving;
+      lock.unlock();
       changed_.notify_all();
     }
   }
@@ -64,7 +65,9 @@ class Engine::Loop {
   Report report(ReportInput& input) {
     std::unique_lock lock(mutex_);
     const std::uint64_t ticket = ++asked_;
+    lock.unlock();  // The woken thread would otherwise sleep again at once, on the mutex.
     changed_.notify_all();
+    lock.lock();
     const auto served = [&] { return served_ >= ticket; };
     // A read that has already outlasted one poll is not waited for again.
     std::vector<SourceSample> stalled;

@@ -22,9 +22,11 @@ struct Worker::Shared {
   bool busy = false;
   bool stopping = false;
 
+  // A thread that is woken while the mutex is held must sleep and be woken again, so each side
+  // unlocks before it notifies.
   void serve() {
-    std::unique_lock lock(mutex);
     while (true) {
+      std::unique_lock lock(mutex);
       changed.wait(lock, [this] { return busy || stopping; });
       if (!busy) return;
       auto running = std::exchange(job, nullptr);
@@ -39,6 +41,7 @@ struct Worker::Shared {
       lock.lock();
       failure = thrown;
       busy = false;
+      lock.unlock();
       changed.notify_all();
     }
   }
@@ -66,10 +69,11 @@ bool Worker::start(std::function<void()> job) {
   } catch (const std::system_error& error) {
     throw std::system_error(error.code(), "cannot start a thread");
   }
-  const std::lock_guard lock(shared_->mutex);
+  std::unique_lock lock(shared_->mutex);
   if (shared_->busy) return false;
   shared_->job = std::move(job);
   shared_->busy = true;
+  lock.unlock();
   shared_->changed.notify_all();
   return true;
 }
