@@ -1,5 +1,8 @@
 #include "core/store/checkpoint_format.hpp"
 
+#include <algorithm>
+#include <charconv>
+
 #include "core/codec/json_codec.hpp"
 #include "core/codec/snapshot_members.hpp"
 
@@ -57,74 +60,93 @@ constexpr auto members(Of<store::CheckpointFile> /*tag*/) {
 namespace gputally::store {
 namespace {
 
+/// The last member is a hash of the text before it. A checkpoint is written over an older one, so a
+/// power cut can leave pages of both, and the mixture can be valid JSON.
+constexpr std::string_view kHashKey = R"(,"hash":)";
+
 /// Writes what codec::Reader reads, with no tree in between: a checkpoint is written at every poll.
 class TextWriter {
  public:
-  std::string out;
+  explicit TextWriter(std::string& out) : out_(out) {}
 
+  void write_file(const CheckpointFile& file) {
+    write(file);
+    --size_;
+    put(kHashKey, std::to_string(stable_hash({out_.data(), size_})));
+    // The kernel stores a file's size apart from its pages. Blanks keep the size the same from poll
+    // to poll, so that a power cut does not leave one checkpoint's size with another's text.
+    constexpr std::size_t kPage = 4096;
+    out_.resize(size_);
+    out_.append(kPage - 1 - (size_ + 1) % kPage, ' ').append("}\n");
+  }
+
+ private:
   template <std::integral Integer>
   void write(Integer number) {
-    out += std::to_string(number);
+    constexpr std::size_t kLongest = 20;
+    char* first = room_for(kLongest);
+    size_ += static_cast<std::size_t>(std::to_chars(first, first + kLongest, number).ptr - first);
   }
-  void write(bool flag) { out += flag ? "true" : "false"; }
-  void write(double number) { append_number(out, number); }
-  void write(Nanos time) { append_number(out, std::int64_t{time.count()}); }
+  void write(bool flag) { put(flag ? "true" : "false"); }
+  void write(Nanos time) { write(time.count()); }
+
+  void write(double number) {
+    std::string text;
+    append_number(text, number);
+    put(text);
+  }
 
   void write(const std::string& text) {
-    out += '"';
-    for (const char c : printable(text)) {
-      if (c == '"' || c == '\\') out += '\\';
-      out += c;
-    }
-    out += '"';
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    if (!std::ranges::all_of(text, is_plain)) return put(codec::Json(printable(text)).dump());
+    put("\"", text, "\"");
   }
 
   void write(const Readings& readings) {
-    out += '{';
+    put("{");
     for (const auto& [id, value] : readings) write_member(info(id).name, value);
     close('}');
   }
 
   template <typename Key, typename T>
   void write(const std::map<Key, T>& values) {
-    out += '{';
+    put("{");
     for (const auto& [key, value] : values) {
       if constexpr (std::integral<Key>) {
         write(std::to_string(key));
       } else {
         write(key);
       }
-      out += ':';
+      put(":");
       write(value);
-      out += ',';
+      put(",");
     }
     close('}');
   }
 
   template <typename T>
   void write(const std::vector<T>& values) {
-    out += '[';
+    put("[");
     for (const T& value : values) {
       write(value);
-      out += ',';
+      put(",");
     }
     close(']');
   }
 
   template <codec::Record T>
   void write(const T& record) {
-    out += '{';
+    put("{");
     std::apply([&](auto... each) { (write_member(each.key, record.*each.field), ...); },
                members(codec::Of<T>{}));
     close('}');
   }
 
- private:
   template <typename T>
   void write_member(std::string_view key, const T& value) {
-    out.append(1, '"').append(key).append("\":");
+    put("\"", key, "\":");
     write(value);
-    out += ',';
+    put(",");
   }
 
   template <typename T>
@@ -133,18 +155,32 @@ class TextWriter {
   }
 
   void close(char bracket) {
-    if (out.back() == ',') out.pop_back();
-    out += bracket;
+    if (out_[size_ - 1] == ',') --size_;
+    put(std::string_view(&bracket, 1));
   }
+
+  template <typename... Texts>
+  void put(const Texts&... texts) {
+    const auto copy = [this](std::string_view text) {
+      size_ += text.copy(room_for(text.size()), text.size());
+    };
+    (copy(texts), ...);
+  }
+
+  char* room_for(std::size_t bytes) {
+    if (size_ + bytes > out_.size()) out_.resize(2 * (size_ + bytes));
+    return &out_[size_];
+  }
+
+  std::string& out_;
+  std::size_t size_ = 0;  ///< How much of `out_` is written.
 };
 
 }  // namespace
 
-std::string to_text(const CheckpointFile& file) {
-  TextWriter writer;
-  writer.write(file);
-  writer.out += '\n';
-  return std::move(writer.out);
+std::string to_text(const CheckpointFile& file, std::string buffer) {
+  TextWriter(buffer).write_file(file);
+  return buffer;
 }
 
 CheckpointFile parse_checkpoint(std::string_view text) {
@@ -154,6 +190,11 @@ CheckpointFile parse_checkpoint(std::string_view text) {
   const auto version = json.find("gputally_checkpoint");
   if (version == json.end()) throw std::invalid_argument("it is not a checkpoint of gputally's");
   if (*version != 1) throw std::invalid_argument("a newer gputally wrote it");
+  if (const std::size_t hashed = text.rfind(kHashKey);
+      hashed != std::string_view::npos && json.contains("hash") &&
+      json.at("hash") != stable_hash(text.substr(0, hashed))) {
+    throw std::invalid_argument("it is torn: its hash does not fit");
+  }
   return codec::Reader::as<CheckpointFile>(json);
 }
 

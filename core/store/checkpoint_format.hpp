@@ -18,7 +18,8 @@ struct CheckpointFile {
   std::vector<OwnerAccount> ended;  ///< The receipts that are appended after this is written.
 };
 
-std::string to_text(const CheckpointFile& file);
+/// `buffer` lends its memory to the result.
+std::string to_text(const CheckpointFile& file, std::string buffer = {});
 /// Throws std::invalid_argument, saying whether the text is torn, foreign or newer.
 CheckpointFile parse_checkpoint(std::string_view text);
 

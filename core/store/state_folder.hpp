@@ -16,7 +16,7 @@ namespace gputally::store {
 struct Folder {
   std::string name;            ///< Its path, for messages.
   std::filesystem::path path;  ///< This leads to it, even if it is moved or replaced.
-  std::vector<std::shared_ptr<void>> handles;
+  std::vector<std::shared_ptr<void>> handles;  ///< On Linux the first is its descriptor.
 };
 
 /// The state folder that serves unless another is named. It is empty if that does not exist.
@@ -28,10 +28,14 @@ Folder claim_folder(const std::string& state_dir, const std::string& agent);
 /// The subfolders of root, of the agents' users and of this user, in the order of their names.
 std::vector<Folder> believed_folders(const std::string& state_dir);
 
-enum class Access : std::uint8_t { Read, Replace, Append };
+enum class Access : std::uint8_t { Read, Append };
 
 /// Opens a regular file, and follows no link. It gives null for a file to read that is not there.
 File open_in(const Folder& folder, const std::string& name, Access access);
+
+/// Writes `text` to the file `spare`, and then gives that file the name `name` in one step. The
+/// file that had the name may become the spare, which the next call overwrites.
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text);
 
 /// Text that changes with each boot. It may be empty.
 std::string boot_id();

@@ -52,6 +52,27 @@ bool lock(Folder& folder) {
   return ::flock(fd->get(), LOCK_EX | LOCK_NB) == 0;
 }
 
+int descriptor_of(const Folder& folder) {
+  return static_cast<const Descriptor*>(folder.handles.front().get())->get();
+}
+
+/// Gives the file and its size. It gives no file for one to read that is not there.
+std::pair<Descriptor, off_t> open_regular(const Folder& folder, const char* name, int flags) {
+  Descriptor fd(::openat(descriptor_of(folder), name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+                         kFileMode));
+  if (!fd && errno == ENOENT && flags == O_RDONLY) return {};
+  if (const int code = errno; !fd) fail(folder.name + '/' + name, code);
+  struct stat status {};
+  if (::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    fail(folder.name + '/' + name, EINVAL);
+  }
+  // An agent's umask must not hide the account from those who may enter the state folder.
+  if (flags != O_RDONLY && (status.st_mode & ACCESSPERMS) != kFileMode) {
+    ::fchmod(fd.get(), kFileMode);
+  }
+  return {std::move(fd), status.st_size};
+}
+
 }  // namespace
 
 std::string default_state_dir() {
@@ -94,23 +115,33 @@ std::vector<Folder> believed_folders(const std::string& state_dir) {
 }
 
 File open_in(const Folder& folder, const std::string& name, Access access) {
-  const int writing = O_WRONLY | O_CREAT | (access == Access::Append ? O_APPEND : O_TRUNC);
-  const int fd =
-      ::open((folder.path / name).c_str(),
-             (access == Access::Read ? O_RDONLY : writing) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-             kFileMode);
-  if (fd < 0 && errno == ENOENT && access == Access::Read) return nullptr;
-  if (fd < 0) fail(folder.name + '/' + name);
-  File file(::fdopen(fd, access == Access::Read ? "r" : "w"));
-  struct stat status {};
-  if (!file) ::close(fd);
-  if (!file || ::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
-    fail(folder.name + '/' + name, EINVAL);
-  }
-  // An agent's umask must not hide the account from those who may enter the state folder.
-  if (access != Access::Read && (status.st_mode & ACCESSPERMS) != kFileMode)
-    ::fchmod(fd, kFileMode);
+  const int flags = access == Access::Read ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND;
+  auto [fd, size] = open_regular(folder, name.c_str(), flags);
+  if (!fd) return nullptr;
+  File file(::fdopen(fd.get(), access == Access::Read ? "r" : "w"));
+  if (!file) fail(folder.name + '/' + name);
+  fd.release();
   return file;
+}
+
+// The two files trade names, and so are used in turn. A new file each time would cost four times
+// the CPU, and ext4 would write each one to the disk at once.
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text) {
+  const auto [fd, size] = open_regular(folder, spare, O_WRONLY | O_CREAT);
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t written = ::write(fd.get(), rest.data(), rest.size());
+    if (written < 0) fail(folder.name + '/' + spare);
+    rest.remove_prefix(static_cast<std::size_t>(written));
+  }
+  if (size > std::ssize(text) && ::ftruncate(fd.get(), std::ssize(text)) != 0) {
+    fail(folder.name + '/' + spare);
+  }
+  // There is nothing to trade with at first, and NFS cannot trade names.
+  const int at = descriptor_of(folder);
+  if (::renameat2(at, spare, at, name, RENAME_EXCHANGE) != 0 &&
+      ::renameat(at, spare, at, name) != 0) {
+    fail(folder.name + '/' + name);
+  }
 }
 
 std::string boot_id() {

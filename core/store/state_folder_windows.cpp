@@ -43,6 +43,14 @@ bool is_believed(const fs::path& path) {
   return believed;
 }
 
+File open_believed(const fs::path& path, const char* mode) {
+  const bool is_refused = fs::exists(path) && !is_believed(path);
+  errno = EACCES;
+  File file(is_refused ? nullptr : std::fopen(path.string().c_str(), mode));
+  if (!file) throw std::system_error(errno, std::generic_category(), path.string());
+  return file;
+}
+
 }  // namespace
 
 std::string default_state_dir() {
@@ -79,15 +87,14 @@ std::vector<Folder> believed_folders(const std::string& state_dir) {
 
 File open_in(const Folder& folder, const std::string& name, Access access) {
   const fs::path path = folder.path / name;
-  const bool exists = fs::exists(path);
-  if (!exists && access == Access::Read) return nullptr;
-  constexpr std::array kModes{"rb", "wb", "ab"};
-  errno = EACCES;
-  File file(exists && !is_believed(path)
-                ? nullptr
-                : std::fopen(path.string().c_str(), kModes.at(static_cast<std::size_t>(access))));
-  if (!file) throw std::system_error(errno, std::generic_category(), path.string());
-  return file;
+  if (access == Access::Read && !fs::exists(path)) return nullptr;
+  return open_believed(path, access == Access::Read ? "rb" : "ab");
+}
+
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text) {
+  const fs::path path = folder.path / spare;
+  write_all(open_believed(path, "wb"), text, path.string());
+  fs::rename(path, folder.path / name);
 }
 
 std::string boot_id() {

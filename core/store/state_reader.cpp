@@ -37,9 +37,7 @@ void read_receipt_file(const Folder& folder, const std::string& name, const Acco
   if (torn > 0) complain(path + ": passed over torn lines: " + std::to_string(torn));
 }
 
-}  // namespace
-
-std::optional<CheckpointFile> read_checkpoint(const Folder& folder) {
+std::optional<std::string> read_checkpoint_text(const Folder& folder) {
   const File file = open_in(folder, kCheckpointName, Access::Read);
   if (!file) return std::nullopt;
   std::string text;
@@ -48,7 +46,25 @@ std::optional<CheckpointFile> read_checkpoint(const Folder& folder) {
     text.append(chunk.data(), got);
     if (text.size() > kLargestCheckpoint) throw std::invalid_argument("it is larger than 16 MiB");
   }
-  return parse_checkpoint(text);
+  return text;
+}
+
+}  // namespace
+
+std::optional<CheckpointFile> read_checkpoint(const Folder& folder) {
+  const auto written_at = [&] {
+    std::error_code absent;
+    return std::filesystem::last_write_time(folder.path / kCheckpointName, absent);
+  };
+  // A file that has been replaced is overwritten at the next poll, so a slow read is made again.
+  constexpr int kMostReads = 10;
+  for (int reads = 0; reads < kMostReads; ++reads) {
+    const auto before = written_at();
+    const auto text = read_checkpoint_text(folder);
+    if (!text) return std::nullopt;
+    if (written_at() == before) return parse_checkpoint(*text);
+  }
+  throw std::invalid_argument("it is replaced faster than it can be read");
 }
 
 std::vector<std::string> receipt_files(const Folder& folder) {

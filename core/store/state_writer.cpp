@@ -1,6 +1,7 @@
 #include "core/store/state_writer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/store/receipt_format.hpp"
 
@@ -12,16 +13,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t kMostUnwritten = 10'000;
 /// More receipts than this could make the checkpoint too large, so they are appended before it.
 constexpr std::size_t kMostInCheckpoint = 1000;
-constexpr const char* kPartialName = "checkpoint.partial";
-
-void write_all(const Folder& folder, const std::string& name, Access access,
-               std::string_view text) {
-  const File file = open_in(folder, name, access);
-  std::ignore = std::setvbuf(file.get(), nullptr, _IONBF, 0);
-  if (std::fwrite(text.data(), 1, text.size(), file.get()) != text.size()) {
-    throw std::system_error(errno, std::generic_category(), folder.name + '/' + name);
-  }
-}
+constexpr const char* kSpareName = "checkpoint.spare";
 
 }  // namespace
 
@@ -36,6 +28,8 @@ std::optional<Checkpoint> StateWriter::resume(const Complaint& complain) {
     file = read_checkpoint(folder_);
   } catch (const std::exception& error) {
     set_aside(kCheckpointName);
+    // The spare has the checkpoint before, which may be all that is left of the totals.
+    if (fs::exists(folder_.path / kSpareName)) set_aside(kSpareName);
     complain(folder_.name + '/' + kCheckpointName +
              " is moved aside, and totals start anew: " + error.what());
   }
@@ -88,7 +82,7 @@ void StateWriter::append_receipts(const std::string& name) {
     start = std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) == '\n' ? "" : "\n";
   }
   try {
-    write_all(folder_, name, Access::Append, start + lines);
+    write_all(open_in(folder_, name, Access::Append), start + lines, folder_.name + '/' + name);
   } catch (const std::system_error&) {
     std::error_code ignored;
     fs::resize_file(path, size, ignored);
@@ -106,12 +100,13 @@ void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& r
   if (name != todays_file_) remove_old_receipts(unix_ms);
   todays_file_ = name;
   if (unwritten_.size() > kMostInCheckpoint) append_receipts(name);
-  const std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint), unwritten_});
+  std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint), unwritten_},
+                             std::exchange(buffer_, {}));
   if (text.size() > kLargestCheckpoint) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + kCheckpointName);
   }
-  write_all(folder_, kPartialName, Access::Replace, text);
-  fs::rename(folder_.path / kPartialName, folder_.path / kCheckpointName);
+  replace_in(folder_, kCheckpointName, kSpareName, text);
+  buffer_ = std::move(text);
   if (!unwritten_.empty()) append_receipts(name);
 }
 

@@ -29,6 +29,7 @@ class StateWriter {
   int keep_days_;
   std::string boot_id_ = boot_id();
   std::string todays_file_;
+  std::string buffer_;
   std::vector<OwnerAccount> unwritten_;
 };
 

@@ -22,6 +22,8 @@ class Descriptor {
 
   explicit operator bool() const { return fd_ >= 0; }
   [[nodiscard]] int get() const { return fd_; }
+  /// Leaves the closing to another owner.
+  void release() { fd_ = -1; }
 
  private:
   int fd_ = -1;

@@ -63,17 +63,6 @@ def test_report(build, folder, processes):
     print(f"ten times the receipts: {large / small:.1f} x the CPU ({verdict(large <= 11 * small)})")
 
 
-def replace_file(path, content):
-    """The CPU seconds that it takes to replace a file whole, with nothing else done."""
-    partial = f"{path}.partial"
-    began = time.thread_time()
-    file = os.open(partial, os.O_WRONLY | os.O_CREAT)
-    os.write(file, content)
-    os.close(file)
-    os.rename(partial, path)
-    return time.thread_time() - began
-
-
 @pytest.fixture
 def compare(request, gputally, folder, cgroup, nvml, state):
     def compare(work, owners, **options):
@@ -85,7 +74,7 @@ def compare(request, gputally, folder, cgroup, nvml, state):
             )
             for one in (("--state-dir", folder / "none"), state.options)
         ]
-        costs, floors = {agent: [] for agent in agents}, []
+        costs = {agent: [] for agent in agents}
         shuffle = random.Random(1).sample
         for poll in range(WARM_UP + 4 * request.config.getoption("--seconds")):
             for agent in shuffle(agents, 2):
@@ -94,18 +83,13 @@ def compare(request, gputally, folder, cgroup, nvml, state):
                 agent.history.clear()
                 time.sleep(0.25)
                 costs[agent].append((cpu_seconds(agent.process.pid) - before) * 1000)
-            if poll >= WARM_UP:
-                floors.append(
-                    replace_file(folder / "floor", state.checkpoint().read_bytes()) * 1000
-                )
         assert len(state.report()) >= owners
         without, kept = (costs[agent][WARM_UP:] for agent in agents)
         ratios = (b / a - 1 for a, b in zip(without, kept, strict=True))
         low, added, high = statistics.quantiles(ratios)
         print(f"\n{work}: {statistics.median(without):.2f} ms; state adds {added:+.1%}", end=" ")
         print(f"(quartiles {low:+.1%} and {high:+.1%}; {verdict(added < 0.05)})")
-        print(f"replacing {state.checkpoint().stat().st_size} bytes alone takes", end=" ")
-        print(f"{statistics.median(floors):.2f} ms")
+        print(f"its checkpoint has {state.checkpoint().stat().st_size // 1024} KiB")
 
     return compare
 

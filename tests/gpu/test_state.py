@@ -196,8 +196,10 @@ def test_a_kill_at_each_stage_of_a_save_leaves_one_receipt(start, state, host, s
     slurm.hook("epilog", 7)
     # A folder in a file's place stops the save there.
     own = state.checkpoint().parent
-    names = {"before the checkpoint": "checkpoint.partial", "before the receipt": receipts_name()}
+    names = {"before the checkpoint": "checkpoint.spare", "before the receipt": receipts_name()}
     obstacle = own / names.get(stage, "other")
+    if stage == "before the checkpoint":
+        obstacle.unlink()
     obstacle.mkdir()
     poll()
     obstacle.rmdir()
@@ -211,19 +213,36 @@ def test_a_kill_at_each_stage_of_a_save_leaves_one_receipt(start, state, host, s
     ("text", "reason"),
     [
         ('{"gputally_checkpoint":1,"unix', "torn"),
+        ('{"gputally_checkpoint":1,"unix_ms":1,"ledger":{"time_ns":1},"hash":1}', "torn"),
         ('{"colour":"red"}', "not a checkpoint"),
         ('{"gputally_checkpoint":2}', "newer"),
     ],
 )
 def test_a_checkpoint_that_cannot_be_used_is_kept_aside(start, state, notebook, text, reason):
     own = write(state.path / "json-0-a/checkpoint.json", text).parent
+    write(own / "checkpoint.spare", "the one before")
     state.write_receipts(receipt("earlier"))
     monitor = start(*state.options)
     idle_for(monitor, 0.5)
     (message,) = complaints(monitor)
     assert reason in message
     assert [path.read_text() for path in own.glob("checkpoint.json.*")] == [text]
+    assert [path.read_text() for path in own.glob("checkpoint.spare.*")] == ["the one before"]
     assert state.report().keys() >= {"earlier", OWNER}
+
+
+def test_a_checkpoint_is_whole_over_a_longer_or_torn_spare(start, state, notebook):
+    write(state.path / "json-0-a/checkpoint.spare", "[" * 100_000)
+    assert start(*state.options, "--count", 1).process.wait(30) == 0
+    assert json.loads(state.checkpoint().read_text())["gputally_checkpoint"] == 1
+    assert state.checkpoint().stat().st_size % 4096 == 0
+
+
+def test_a_report_beside_a_quick_agent_never_sees_a_torn_checkpoint(start, state, notebook):
+    idle_for(start(*state.options, interval=0.1), 0.2)
+    for _ in range(100):
+        result = state.run("report")
+        assert (OWNER in result.stdout, result.stderr) == (True, "")
 
 
 @pytest.mark.parametrize("text", ['{"gputally_receipts":2}\n[]\n', '{"gputally_receipts":10}\n'])
@@ -264,7 +283,8 @@ def test_a_full_disk_costs_one_message_and_no_receipt(start, state, host, slurm,
     slurm.hook("prolog", 6)
     slurm.hook("epilog", 6)
     eventually(lambda: "slurm/6" in report())
-    fill = f"cat /dev/zero >>{state.path}/filler"
+    # A checkpoint that fits in the spare file needs no new space.
+    fill = f"rm -f {state.path}/*/checkpoint.spare; cat /dev/zero >>{state.path}/filler"
     eventually(lambda: run(*small_disk, "sh", "-c", fill) and complaints(monitor))
     slurm.hook("prolog", 7)
     slurm.hook("epilog", 7)
@@ -292,11 +312,11 @@ def test_a_writer_passes_over_anothers_folder_and_follows_no_link(start, state, 
     precious = write(folder / "elsewhere/precious", "precious")
     (state.path / "json-0-b").symlink_to(precious.parent)
     (state.path / "json-0-c").mkdir()
-    (state.path / "json-0-c/checkpoint.partial").symlink_to(precious)
+    (state.path / "json-0-c/checkpoint.spare").symlink_to(precious)
     monitor = start(*state.options, "--count", 3)
     assert monitor.process.wait(30) == 0
     (message,) = complaints(monitor)
-    assert "json-0-c/checkpoint.partial" in message
+    assert "json-0-c/checkpoint.spare" in message
     assert (state.path / "json-0-a/checkpoint.json").read_text() == "theirs"
     assert [path.read_text() for path in precious.parent.iterdir()] == ["precious"]
 

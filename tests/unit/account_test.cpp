@@ -197,6 +197,20 @@ TEST_CASE("an idle time goes on over a restart, unless the holder has worked mea
   CHECK(scene.device("unknown_seconds_total") == 20);
 }
 
+TEST_CASE("a checkpoint with pages of two polls is refused, though it is valid JSON") {
+  Scene scene;
+  for (int pid = 1; pid <= 20; ++pid) add_holder(scene, pid, "job" + std::to_string(pid));
+  const auto next_text = [&] {
+    scene.poll();
+    return store::to_text({.ledger = scene.ledger.save()});
+  };
+  for (int second = 0; second < 20; ++second) scene.poll();
+  const std::string older = next_text();
+  const std::string mixed = next_text().replace(0, 4096, older, 0, 4096);
+  CHECK(store::parse_checkpoint(older).ledger.owners.size() == 20);
+  CHECK_THROWS_WITH(store::parse_checkpoint(mixed), "it is torn: its hash does not fit");
+}
+
 /// A random history of one GPU with jobs, allocations and failures.
 class Jobs {
  public:
