@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory_resource>
-#include <unordered_map>
 #include <utility>
 
 namespace gputally::store {
@@ -88,24 +86,44 @@ class Sums {
     }
   }
 
-  std::deque<SummaryLine> take() {
-    by_key_.reset();
-    memory_.release();
+  std::deque<SummaryLine> take() && {
+    slots_ = std::vector<Slot>();
     return std::move(lines_);
   }
 
  private:
+  /// The lines' index is a flat hash table: a million nodes would miss the cache at every step.
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::uint32_t line = 0;  ///< It counts from 1, and is 0 in a free slot.
+  };
+
+  Slot& slot_for(std::uint32_t hash, const std::string* key) {
+    for (std::size_t place = hash;; ++place) {
+      Slot& slot = slots_[place & (slots_.size() - 1)];
+      if (slot.line == 0) return slot;
+      if (key != nullptr && slot.hash == hash && lines_[slot.line - 1].key() == *key) return slot;
+    }
+  }
+
   SummaryLine& line_for(const std::string& key) {
-    if (const auto found = by_key_->find(key); found != by_key_->end()) return *found->second;
-    SummaryLine& line = lines_.emplace_back(key);
-    (*by_key_)[line.key()] = &line;
-    return line;
+    if (2 * lines_.size() >= slots_.size()) {
+      for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+        if (slot.line != 0) slot_for(slot.hash, nullptr) = slot;
+      }
+    }
+    const auto hash = static_cast<std::uint32_t>(std::hash<std::string>{}(key));
+    Slot& slot = slot_for(hash, &key);
+    if (slot.line == 0) {
+      lines_.emplace_back(key);
+      slot = {hash, static_cast<std::uint32_t>(lines_.size())};
+    }
+    return lines_[slot.line - 1];
   }
 
   Grouping by_;
   std::deque<SummaryLine> lines_;
-  std::pmr::monotonic_buffer_resource memory_;  ///< A million nodes are slow to free one by one.
-  std::optional<std::pmr::unordered_map<std::string_view, SummaryLine*>> by_key_{&memory_};
+  std::vector<Slot> slots_ = std::vector<Slot>(16);  ///< Their number is a power of two.
 };
 
 /// Lines are large and may be a million, so small keys are sorted, and each line moves once.
@@ -185,7 +203,7 @@ std::deque<SummaryLine> summarize(const std::string& state_dir, const SummaryQue
     std::ranges::for_each(running, count);
     coverage.end_folder();
   }
-  std::deque<SummaryLine> lines = sums.take();
+  std::deque<SummaryLine> lines = std::move(sums).take();
   sort_by_waste(lines);
   return lines;
 }
