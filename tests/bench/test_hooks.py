@@ -5,11 +5,13 @@ with nothing attached. A target that is missed is printed as such. Only a wrong 
 """
 
 import contextlib
+import itertools
 import os
 import random
 import re
 import signal
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -21,6 +23,13 @@ from harness.servers import SERVICE, run_wrk, start_nginx, start_python
 from harness.support import descriptor_notes, eventually, program
 
 NOTHING = "nothing attached"
+# The kernel runs grace periods after each detaching. A global membarrier runs one with no hook.
+WAIT_FOR_GRACE_PERIODS = f"""
+import ctypes
+membarrier = { {"x86_64": 324, "aarch64": 283}[os.uname().machine] }
+while ctypes.CDLL(None).syscall(membarrier, 1, 0, 0) == 0:
+    pass
+"""
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
@@ -44,7 +53,7 @@ def coverage(report):
 
 
 @contextlib.contextmanager
-def stopped_between_windows(monitor):
+def stopped_between_windows(monitor, detached=("sys_enter", "tcp_rcv_space_adjust")):
     """A gputally that samples keeps its budget over the stop, so it need not warm up again."""
     pid = monitor.process.pid
 
@@ -52,7 +61,7 @@ def stopped_between_windows(monitor):
         os.kill(pid, signal.SIGSTOP)
         eventually(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text())
         notes = "".join(descriptor_notes(pid))
-        if "sys_enter" in notes or "tcp_rcv_space_adjust" in notes:
+        if any(hook in notes for hook in detached):
             os.kill(pid, signal.SIGCONT)
             return False
         return True
@@ -125,6 +134,8 @@ def test_nginx(gputally, processes, cgroup, folder):
     watched, unwatched = cgroup.child(f"watched/{SERVICE}"), cgroup.child("aside")
     cpus = os.sched_getaffinity(0)
     monitor = gputally.telegraf("--watch-cgroups", f"{cgroup.name}/watched")
+    waiter = processes.start(sys.executable, "-c", WAIT_FOR_GRACE_PERIODS)
+    waiter.send_signal(signal.SIGSTOP)
     os.sched_setaffinity(0, [LAST_CPU])  # nginx and wrk each inherit a CPU of their own.
     port = start_nginx(processes, folder, unwatched)
     worker = child_of(processes.started[-1])
@@ -154,17 +165,35 @@ def test_nginx(gputally, processes, cgroup, folder):
         assert coverage(watch_only(pid)) < 1
         return cpu_per_request()
 
+    def without_windows(pid):
+        watch_only(pid)
+        with stopped_between_windows(monitor, detached=["sys_enter"]):
+            return cpu_per_request()
+
+    def beside_grace_periods():
+        waiter.send_signal(signal.SIGCONT)
+        cost = alone()
+        waiter.send_signal(signal.SIGSTOP)
+        return cost
+
     watch_only(worker)
     answered = run_wrk(port, 10, connections=32)
     report = monitor.tick()
     assert 0 <= report.one("owner", owner=SERVICE)["requests_total"] - answered <= 32
     print(f"nginx answers {answered // 10} requests a second, and each is counted")
     processes.start(program("wrk"), "-t1", "-c32", "-d1h", f"http://127.0.0.1:{port}/")
-    cases = {"watched": lambda: while_watching(worker), "aside": lambda: while_watching(other.pid)}
+    cases = {
+        "watched": lambda: while_watching(worker),
+        "while another server is watched": lambda: while_watching(other.pid),
+        "watched, with no windows": lambda: without_windows(worker),
+        "while another is watched, with no windows": lambda: without_windows(other.pid),
+        "with nothing attached, while RCU grace periods run": beside_grace_periods,
+    }
     ratios = shuffled_rounds(120, {NOTHING: alone} | cases)
     os.sched_setaffinity(0, cpus)
-    show("CPU for a request, watched", ratios["watched"], 1.07)
-    show("CPU for a request, while another server is watched", ratios["aside"], 1.03)
+    assert waiter.poll() is None
+    for case, target in itertools.zip_longest(cases, (1.07, 1.03)):
+        show(f"CPU for a request, {case}", ratios[case], target)
 
 
 @pytest.mark.parametrize("percents", [(0, 50), (20,)], ids=["steady-and-periodic", "periodic"])
