@@ -76,7 +76,7 @@ def compare(request, gputally, folder, cgroup, nvml, state):
         ]
         costs = {agent: [] for agent in agents}
         shuffle = random.Random(1).sample
-        for poll in range(WARM_UP + 4 * request.config.getoption("--seconds")):
+        for poll in range(WARM_UP + 12 * request.config.getoption("--seconds")):
             for agent in shuffle(agents, 2):
                 before = cpu_seconds(agent.process.pid)
                 assert len(agent.tick().all("owner_gpu")) >= owners or poll < WARM_UP
