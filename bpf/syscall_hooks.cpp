@@ -78,11 +78,15 @@ class SyscallHooks::Switch {
   Nanos time_hooks() {
     // Beside another tracer the slow path is already taken, and gputally still answers for a part.
     constexpr Nanos kLeast{40};
+    // A CPU's speed drifts between the two timings. Where mitigations make every call slow, that
+    // can hide the whole of the hooks' cost.
+    constexpr double kLeastShare = 0.1;
     const std::atomic_ref timed(control_.timed_tgid);
     timed = control_.own_tgid;
     hooked_.measure();
     timed = 0;
-    return std::max(hooked_.median() - unhooked_.median(), kLeast);
+    const Nanos hooked = hooked_.median();
+    return std::max({hooked - unhooked_.median(), kLeast, part_of(hooked, kLeastShare)});
   }
 
   void open_window(Nanos length, int weight, Nanos call_cost) {
