@@ -15,6 +15,18 @@ constexpr std::size_t kMostUnwritten = 10'000;
 constexpr std::size_t kMostInCheckpoint = 1000;
 constexpr const char* kSpareName = "checkpoint.spare";
 
+/// What to append to a file so that it ends with `lines`. A kill may have torn its last line: that
+/// is finished if the first of `lines` begins with it, and else closed, so that it swallows none.
+std::string continuation(std::FILE* file, std::uintmax_t size, const std::string& lines) {
+  std::string end(std::min<std::uintmax_t>(size, lines.find('\n') + 1), '\0');
+  const bool is_read = std::fseek(file, -static_cast<long>(end.size()), SEEK_END) == 0 &&
+                       std::fread(end.data(), 1, end.size(), file) == end.size();
+  const std::size_t newline = end.rfind('\n');
+  if (!is_read || newline == std::string::npos) return '\n' + lines;
+  const std::string_view torn = std::string_view(end).substr(newline + 1);
+  return lines.starts_with(torn) ? lines.substr(torn.size()) : '\n' + lines;
+}
+
 }  // namespace
 
 void StateWriter::set_aside(const std::string& name) const {
@@ -76,13 +88,13 @@ void StateWriter::append_receipts(const std::string& name) {
   if (size + lines.size() > kLargestReceipts) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + name);
   }
-  // A line that a kill has torn must not swallow the next.
-  std::string start = std::string(kReceiptsHeader) + '\n';
   if (const File file = size > 0 ? open_in(folder_, name, Access::Read) : nullptr) {
-    start = std::fseek(file.get(), -1, SEEK_END) == 0 && std::fgetc(file.get()) == '\n' ? "" : "\n";
+    lines = continuation(file.get(), size, lines);
+  } else {
+    lines = std::string(kReceiptsHeader) + '\n' + lines;
   }
   try {
-    write_all(open_in(folder_, name, Access::Append), start + lines, folder_.name + '/' + name);
+    write_all(open_in(folder_, name, Access::Append), lines, folder_.name + '/' + name);
   } catch (const std::system_error&) {
     std::error_code ignored;
     fs::resize_file(path, size, ignored);

@@ -255,6 +255,28 @@ def test_todays_receipts_of_a_newer_release_are_kept_aside(start, state, text):
     assert [path.read_text() for path in own.glob("receipts-*.jsonl.*")] == [text]
 
 
+@pytest.mark.parametrize("kept", [1, 87, -2, -1])
+def test_a_receipt_that_a_kill_tore_is_finished(start, state, host, slurm, kept):
+    """The kernel ends a killed process's write at the edge of a page."""
+
+    def poll():
+        assert start(*state.options, *host.options, "--count", 1).process.wait(30) == 0
+
+    poll()
+    slurm.hook("prolog", 7)
+    poll()
+    slurm.hook("epilog", 7)
+    poll()
+    (path,) = state.path.glob("*/receipts-*.jsonl")
+    whole = path.read_text()
+    path.write_text(HEADER + whole.removeprefix(HEADER)[:kept])
+    meanwhile = json.loads(state.run("report", "--format", "json").stdout)
+    assert meanwhile["allocated_seconds"] == slurm.seconds(7)
+    poll()
+    assert path.read_text().splitlines() == whole.splitlines()
+    assert state.report()["slurm/7"]["allocated_seconds"] == slurm.seconds(7)
+
+
 def test_a_torn_receipt_does_not_swallow_the_next(start, state, host, slurm):
     path = state.write_receipts(receipt("whole"), receipt("torn")[:40])
     start(*state.options, *host.options)
