@@ -23,8 +23,8 @@ endfunction()
 
 gputally_catch_tests(unit_tests
   unit/account_test.cpp unit/causes_test.cpp
-  unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_test.cpp
-  unit/idle_property_test.cpp unit/json_limits_test.cpp unit/ledger_gpu_test.cpp
+  unit/encoders_test.cpp unit/engine_test.cpp unit/frameworks_test.cpp unit/gpu_queue_test.cpp
+  unit/gpu_test.cpp unit/idle_property_test.cpp unit/json_limits_test.cpp unit/ledger_gpu_test.cpp
   unit/ledger_property_test.cpp unit/ledger_usage_test.cpp unit/options_test.cpp
   unit/tenants_test.cpp unit/windows_test.cpp)
 target_link_libraries(unit_tests PRIVATE

@@ -8,6 +8,9 @@ namespace {
 /// After a round this long, a wait for the next poll could let samples leave the driver's ring.
 constexpr std::chrono::seconds kAskAheadAfter{4};
 constexpr std::chrono::seconds kLongestUsualRound{10};
+/// A round may take this many times as long as those before it. One that reads the GPU's health
+/// makes over twice the calls, and each call may queue behind those of all the other GPUs.
+constexpr int kMostRoundGrowth = 10;
 
 }  // namespace
 
@@ -29,7 +32,6 @@ bool GpuQueue::receive(Round round, Nanos now) {
   if (owed_ == 0) return false;
   --owed_;
   since_ = now;
-  // Rounds that read the GPU's health too take twice as long as the rest.
   usual_duration_ = std::max(round.duration, usual_duration_ / 2);
   received_.push_back(std::move(round));
   return true;
@@ -41,7 +43,8 @@ const Round* GpuQueue::take(Nanos now, bool& is_new) {
     last_ = std::move(received_.front());
     received_.pop_front();
   }
-  const bool on_time = silent_for(now) < std::min<Nanos>(usual_duration_ * 3, kLongestUsualRound);
+  const bool on_time =
+      silent_for(now) < std::min<Nanos>(usual_duration_ * kMostRoundGrowth, kLongestUsualRound);
   return last_ && (is_new || on_time) ? &*last_ : nullptr;
 }
 
