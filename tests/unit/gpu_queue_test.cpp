@@ -18,7 +18,8 @@ bool stands_after(std::chrono::milliseconds usual, std::chrono::milliseconds lat
 }
 
 TEST_CASE("a slow driver's long round for health is no hang") {
-  // At 40 ms a call behind one lock, eight GPUs' rounds take from 1.9 s to 8.3 s.
+  // With eight GPUs behind one lock at 40 ms a call, a round can be as short as 1.9 s. One of 26
+  // calls that each wait for all the other GPUs would take 8.3 s.
   CHECK(stands_after(std::chrono::milliseconds(1900), std::chrono::milliseconds(8300)));
 }
 
