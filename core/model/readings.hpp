@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <span>
-#include <utility>
 #include <vector>
 
 #include "core/model/metric.hpp"
@@ -22,19 +20,33 @@ struct Reading {
 /// it. Each process's are copied at every poll, so as many as a process has need no allocation.
 class Readings {
  public:
+  class Iterator {
+   public:
+    // NOLINTBEGIN(readability-identifier-naming): the standard library asks for these names.
+    using value_type = Reading;
+    using difference_type = std::ptrdiff_t;
+    // NOLINTEND(readability-identifier-naming)
+
+    Iterator() = default;
+    Iterator(const Readings* readings, std::size_t place) : readings_(readings), place_(place) {}
+
+    Reading operator*() const { return readings_->at(place_); }
+    Iterator& operator++() { return *this = {readings_, place_ + 1}; }
+    Iterator operator++(int) { return {readings_, place_++}; }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const Readings* readings_ = nullptr;
+    std::size_t place_ = 0;
+  };
+
   void set(Metric metric, std::int64_t value) {
-    for (Reading& reading : all()) {
-      if (reading.metric != metric) continue;
-      reading.value = value;
-      return;
+    const std::size_t place = place_for(metric);
+    if (place == size() || at(place).metric != metric) {
+      resize(size() + 1);
+      for (std::size_t i = size() - 1; i > place; --i) put(i, at(i - 1));
     }
-    resize(size() + 1);
-    const std::span<Reading> readings = all();
-    std::size_t place = readings.size() - 1;
-    for (; place > 0 && readings[place - 1].metric > metric; --place) {
-      readings[place] = readings[place - 1];
-    }
-    readings[place] = {metric, value};
+    put(place, {metric, value});
   }
 
   void set(Metric metric, std::optional<std::int64_t> value) {
@@ -49,42 +61,59 @@ class Readings {
   }
 
   [[nodiscard]] std::optional<std::int64_t> get(Metric metric) const {
-    for (const Reading& reading : *this) {
-      if (reading.metric == metric) return reading.value;
-    }
-    return std::nullopt;
+    const std::size_t place = place_for(metric);
+    if (place == size() || at(place).metric != metric) return std::nullopt;
+    return at(place).value;
   }
 
   template <typename Predicate>
   void erase_if(Predicate is_unwanted) {
-    const std::span<Reading> kept = all();
-    const auto end = std::remove_if(kept.begin(), kept.end(),
-                                    [&](const Reading& one) { return is_unwanted(one.metric); });
-    resize(static_cast<std::size_t>(end - kept.begin()));
+    std::size_t kept = 0;
+    for (const Reading reading : *this) {
+      if (!is_unwanted(reading.metric)) put(kept++, reading);
+    }
+    resize(kept);
   }
 
   void clear() { resize(0); }
-  [[nodiscard]] std::size_t size() const { return few_used_ + many_.size(); }
-  [[nodiscard]] bool empty() const { return size() == 0; }
-  [[nodiscard]] const Reading* begin() const { return many_.empty() ? few_.data() : many_.data(); }
-  [[nodiscard]] const Reading* end() const { return begin() + size(); }
+  [[nodiscard]] std::size_t size() const { return in_place_ + rest_.size(); }
+  [[nodiscard]] bool empty() const { return in_place_ == 0; }
+  [[nodiscard]] Iterator begin() const { return {this, 0}; }
+  [[nodiscard]] Iterator end() const { return {this, size()}; }
 
  private:
-  std::span<Reading> all() { return {many_.empty() ? few_.data() : many_.data(), size()}; }
+  static constexpr std::size_t kInPlace = 9;
 
-  void resize(std::size_t size) {
-    if (many_.empty() && size <= few_.size()) {
-      few_used_ = size;
-      return;
-    }
-    many_.insert(many_.end(), few_.data(), few_.data() + std::exchange(few_used_, 0));
-    many_.resize(size);
+  [[nodiscard]] Reading at(std::size_t place) const {
+    return place < kInPlace ? Reading{metrics_[place], values_[place]} : rest_[place - kInPlace];
   }
 
-  /// Only one of these is in use at a time.
-  std::vector<Reading> many_;
-  std::size_t few_used_ = 0;
-  std::array<Reading, 9> few_{};
+  void put(std::size_t place, Reading reading) {
+    if (place < kInPlace) {
+      metrics_[place] = reading.metric;
+      values_[place] = reading.value;
+    } else {
+      rest_[place - kInPlace] = reading;
+    }
+  }
+
+  /// Where the metric is, or belongs.
+  [[nodiscard]] std::size_t place_for(Metric metric) const {
+    std::size_t place = 0;
+    while (place < size() && at(place).metric < metric) ++place;
+    return place;
+  }
+
+  void resize(std::size_t size) {
+    in_place_ = static_cast<std::uint8_t>(std::min(size, kInPlace));
+    rest_.resize(size - in_place_);
+  }
+
+  /// Metrics and values lie apart, because a Reading is nearly half padding.
+  std::array<Metric, kInPlace> metrics_{};
+  std::uint8_t in_place_ = 0;
+  std::array<std::int64_t, kInPlace> values_{};
+  std::vector<Reading> rest_;
 };
 
 }  // namespace gputally
