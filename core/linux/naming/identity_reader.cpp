@@ -20,6 +20,11 @@ IdentityReader::IdentityReader(const std::shared_ptr<const Host>& host, Framewor
       details_(host->proc, std::move(frameworks)),
       names_(host, deadline) {}
 
+const IdentityReader::Findings& IdentityReader::findings_of(const Known& known) {
+  static const Findings kNothing;
+  return known.details.findings ? *known.details.findings : kNothing;
+}
+
 void IdentityReader::ask_if_due(Known& known, Nanos now) {
   const Task& task = *known.task;
   Details& details = known.details;
@@ -34,7 +39,7 @@ void IdentityReader::ask_if_due(Known& known, Nanos now) {
   if (task.holds_gpu() && !new_code) wait = std::min(wait, kLongestHolderReread);
   if (new_code) wait = std::min(wait / kRereadGrowth, kLongestCodeReread);
   const bool has_sockets = !task.listeners.empty() || !task.sockets.empty();
-  const bool needs_environment = task.holds_gpu() && has_sockets && !details.has_peers;
+  const bool needs_environment = task.holds_gpu() && has_sockets && !findings_of(known).has_peers;
   const bool is_due =
       (new_code || details.runs != task.runs) && now >= details.reread.last_attempt() + wait;
   if (!is_due && !needs_environment) return;
@@ -53,20 +58,17 @@ void IdentityReader::adopt(DetailReader::Answer& answer, Known& known, Nanos now
   known.asked = false;
   if (answer.request.image != details.image) return;
   if (answer.oversized) details.next_maps = now + kOversizedMapsReread;
-  for (const auto& [mine, found] :
-       {std::pair(&details.exe, &answer.exe), std::pair(&details.cwd, &answer.cwd)}) {
-    if (found->empty() || *found == *mine) continue;
-    *mine = std::move(*found);
-    known.stale = true;
+  Findings found = findings_of(known);
+  if (!answer.exe.empty()) found.exe = std::move(answer.exe);
+  if (!answer.cwd.empty()) found.cwd = std::move(answer.cwd);
+  if (answer.request.with_environment) found.has_peers = answer.has_peers;
+  if (answer.framework.rank > found.framework_rank) {
+    found.framework = std::move(answer.framework.name);
+    found.framework_rank = answer.framework.rank;
   }
-  if (answer.request.with_environment) {
-    details.has_peers = answer.has_peers;
-    known.stale = true;
-  }
-  if (answer.framework.rank > details.framework.rank) {
-    details.framework = std::move(answer.framework);
-    known.stale = true;
-  }
+  if (found == findings_of(known)) return;
+  details.findings = findings_.share(std::move(found));
+  known.stale = true;
 }
 
 std::int64_t IdentityReader::collect_details(Nanos now) {
@@ -102,8 +104,9 @@ void IdentityReader::follow_ancestor(Known& known) {
   } else if (known.borrowed && (known.borrowed->is_fork || !task.covered())) {
     return;
   }
-  known.stale = known.stale || borrowed != known.borrowed;
-  known.borrowed = std::move(borrowed);
+  if (known.borrowed ? *known.borrowed == borrowed : !borrowed) return;
+  known.borrowed = borrowed ? std::make_unique<Borrowed>(std::move(*borrowed)) : nullptr;
+  known.stale = true;
 }
 
 void IdentityReader::label(Known& known, CgroupOrigin origin) {
@@ -121,18 +124,17 @@ void IdentityReader::label(Known& known, CgroupOrigin origin) {
                            path.login_uid ? names_.user(*path.login_uid) : "");
   auto& shared = owners_[owner.id];
   if (!shared || *shared != owner) shared = std::make_shared<Owner>(std::move(owner));
-  auto identity =
-      std::make_shared<Identity>(Identity{.comm = task.comm,
-                                          .user = task.uid ? names_.user(*task.uid) : "",
-                                          .exe = known.details.exe,
-                                          .cwd = known.details.cwd,
-                                          .cgroup = task.cgroups->path,
-                                          .framework = known.details.framework.name,
-                                          .framework_rank = known.details.framework.rank,
-                                          .owner = shared,
-                                          .is_supervisor = task.is_supervisor(),
-                                          .has_peers = known.details.has_peers.value_or(false)});
-  known.identity = *identities_.insert(std::move(identity)).first;
+  const Findings& found = findings_of(known);
+  known.identity = identities_.share({.comm = task.comm,
+                                      .user = task.uid ? names_.user(*task.uid) : "",
+                                      .exe = found.exe,
+                                      .cwd = found.cwd,
+                                      .cgroup = task.cgroups->path,
+                                      .framework = found.framework,
+                                      .framework_rank = found.framework_rank,
+                                      .owner = shared,
+                                      .is_supervisor = task.is_supervisor(),
+                                      .has_peers = found.has_peers.value_or(false)});
   known.uid = task.uid;
   if (std::exchange(known.cgroups, task.cgroups) != task.cgroups && task.cgroups->is_cut)
     ++cut_paths_;
@@ -164,7 +166,8 @@ void IdentityReader::label_all(const std::vector<Known*>& listed, CgroupOrigin o
     next_clean_up_ = now + kCleanUpPeriod;
   }
   if (cleaning || !stale.empty()) {
-    std::erase_if(identities_, [](const auto& identity) { return identity.use_count() == 1; });
+    findings_.forget_unused();
+    identities_.forget_unused();
     std::erase_if(owners_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
   for (Known* known : names_.refresh(now) ? listed : stale) label(*known, origin);

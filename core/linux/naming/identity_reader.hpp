@@ -1,12 +1,12 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <unordered_map>
 
 #include "core/linux/naming/detail_reader.hpp"
 #include "core/linux/naming/name_cache.hpp"
 #include "core/linux/tasks/task.hpp"
+#include "core/support/shared_values.hpp"
 
 namespace gputally {
 
@@ -27,16 +27,24 @@ class IdentityReader {
   Read<std::vector<NamedTask>> read(const TaskList& tasks);
 
  private:
+  /// What a process's files say of it.
+  struct Findings {
+    std::string exe;
+    std::string cwd;
+    std::string framework;
+    int framework_rank = 0;
+    std::optional<bool> has_peers;  ///< It is read only of a holder that has sockets.
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 in each comparison for one.
+    auto operator<=>(const Findings&) const = default;
+  };
   /// What has been read of one program image of a process.
   struct Details {
     std::uint64_t image = 0;
     std::optional<std::uint64_t> code_size;
     Nanos next_maps{};  ///< A `maps` that was too large is left alone until then.
     std::uint64_t runs = 0;
-    std::string exe;
-    std::string cwd;
-    Framework framework;
-    std::optional<bool> has_peers;  ///< It is read only of a holder that has sockets.
+    std::shared_ptr<const Findings> findings;  ///< It is null until the first answer.
     /// A process that runs may change its title or directory, and is read again ever less often.
     BackOff reread{std::chrono::seconds(1), std::chrono::minutes(5), kRereadGrowth};
   };
@@ -51,29 +59,24 @@ class IdentityReader {
   struct Known {
     const Task* task = nullptr;  ///< It is good only in the poll with the number `poll`.
     std::uint32_t poll = 0;
-    Details details;
     bool asked = false;
-    std::shared_ptr<const Identity> identity;
-    /// What `identity` was made from. It is out of date if `stale` is set or these have changed.
+    bool was_holder = false;
+    /// `identity` is out of date if this is set, or if `uid` or `cgroups` are no longer the task's.
+    bool stale = true;
     std::optional<std::uint32_t> uid;
     std::shared_ptr<const Membership> cgroups;
-    bool stale = true;
+    std::shared_ptr<const Identity> identity;
     std::shared_ptr<const Membership> home;  ///< The cgroups that name its owner.
-    bool was_holder = false;
+    std::unique_ptr<Borrowed> borrowed;
     std::optional<std::uint64_t> named_image;
+    Details details;
     std::string program;
-    std::optional<Borrowed> borrowed;
-  };
-  struct ByValue {
-    bool operator()(const std::shared_ptr<const Identity>& left,
-                    const std::shared_ptr<const Identity>& right) const {
-      return *left < *right;
-    }
   };
   static constexpr int kRereadGrowth = 8;
 
   void ask_if_due(Known& known, Nanos now);
-  static void adopt(DetailReader::Answer& answer, Known& known, Nanos now);
+  static const Findings& findings_of(const Known& known);
+  void adopt(DetailReader::Answer& answer, Known& known, Nanos now);
   /// Gives the number of files that were too large.
   std::int64_t collect_details(Nanos now);
   static void choose_program(Known& known);
@@ -89,7 +92,8 @@ class IdentityReader {
   std::unordered_map<ProcessKey, Known, ProcessKey::Hash> known_;
   std::uint32_t poll_ = 0;
   /// The processes of one owner share one Owner, and those that have the same names one Identity.
-  std::set<std::shared_ptr<const Identity>, ByValue> identities_;
+  SharedValues<Identity> identities_;
+  SharedValues<Findings> findings_;
   std::map<std::string, std::shared_ptr<const Owner>> owners_;
   Nanos next_clean_up_{};
   std::int64_t cut_paths_ = 0;  ///< Processes newly found in cgroups that are too deep.
