@@ -1,5 +1,6 @@
 #include "bpf/bpf_reader.hpp"
 #include "core/linux/linux_sampler.hpp"
+#include "core/support/heap.hpp"
 #include "plugins/common/runtime/platform.hpp"
 #include "plugins/common/runtime/privileges_linux.hpp"
 
@@ -34,9 +35,12 @@ std::unique_ptr<Sampler> make_sampler(const Options& options) {
   }
   settings.frameworks.add(options.frameworks, "frameworks: " + options.frameworks_path);
 
-  // collectd's privileges are the daemon's affair.
+  // collectd's privileges and its heap are the daemon's affair.
   const bool own_program = options.frontend != Frontend::Collectd;
-  if (own_program) raise_privileges(options);
+  if (own_program) {
+    use_one_heap();
+    raise_privileges(options);
+  }
   const auto host = std::make_shared<const Host>(options.host_root);
   auto tracing = std::make_unique<BpfReader>(host, tracing_settings(options));
   auto sampler = std::make_unique<LinuxSampler>(host, std::move(tracing), std::move(settings));

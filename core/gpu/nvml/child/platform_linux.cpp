@@ -8,6 +8,7 @@
 
 #include "core/gpu/nvml/child/platform.hpp"
 #include "core/support/directory.hpp"
+#include "core/support/heap.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally::nvml {
@@ -23,6 +24,7 @@ std::vector<std::uint32_t> open_descriptors() {
 }  // namespace
 
 void isolate_child() {
+  use_one_heap();
   ::prctl(PR_SET_DUMPABLE, 0);
   ::prctl(PR_SET_NAME, "gputally-nvml");
   // A terminal's Ctrl-C is for the parent, whose end is the child's.
