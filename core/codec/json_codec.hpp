@@ -27,9 +27,13 @@ inline void expect(bool condition, const char* what) {
   if (!condition) throw std::invalid_argument(std::string("expected ") + what);
 }
 
+/// What becomes of an optional number or flag that has the value which its struct starts with.
+enum class Defaults : bool { Written, LeftOut };
+
 /// Null stands for what is absent or empty, and is left out. This is a struct so that its overloads
 /// can call each other in any order.
-struct Writer {
+template <Defaults kDefaults>
+struct BasicWriter {
   template <typename Number>
   requires std::is_arithmetic_v<Number>
   static Json write(Number number) { return number; }
@@ -87,14 +91,26 @@ struct Writer {
   template <Record T>
   static Json write(const T& record) {
     Json object = Json::object();
-    const auto add = [&](const char* key, Json value) {
-      if (!value.is_null()) object[key] = std::move(value);
+    const auto add = [&]<typename Field>(const Member<T, Field>& member) {
+      if constexpr (kDefaults == Defaults::LeftOut && std::is_arithmetic_v<Field>) {
+        const bool is_default = record.*member.field == default_of<T>().*member.field;
+        if (is_default && member.presence == Presence::Optional) return;
+      }
+      Json value = write(record.*member.field);
+      if (!value.is_null()) object[member.key] = std::move(value);
     };
-    std::apply([&](auto... each) { (add(each.key, write(record.*each.field)), ...); },
-               members(Of<T>{}));
+    std::apply([&](auto... each) { (add(each), ...); }, members(Of<T>{}));
     return object;
   }
+
+  template <typename T>
+  static const T& default_of() {
+    static const T kDefault{};
+    return kDefault;
+  }
 };
+
+using Writer = BasicWriter<Defaults::Written>;
 
 struct Reader {
   template <std::integral Integer>

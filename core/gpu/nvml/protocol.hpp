@@ -23,6 +23,7 @@ constexpr std::size_t kLongestReply = std::size_t{4} << 20U;
 /// One reading of one GPU.
 struct Round {
   DeviceSample device;  ///< Its `gpu` is empty if the driver gave no handle or no name.
+  /// Those that are `measured` have the same engines, each with a `share`. The others have none.
   std::vector<ClientSample> clients;
   Health health;
   bool lost = false;
@@ -42,7 +43,7 @@ struct Reply {
   std::optional<std::int64_t> xid;
 };
 
-std::string to_line(const Reply& reply);
+std::string to_line(Reply reply);
 /// Throws std::invalid_argument for a line that is no reply.
 Reply parse_reply(std::string_view line);
 

@@ -46,8 +46,8 @@ class Server {
     std::atomic<Device> handle = nullptr;
   };
 
-  void reply(const Reply& reply) {
-    const std::string line = to_line(reply);
+  void reply(Reply reply) {
+    const std::string line = to_line(std::move(reply));
     const std::lock_guard lock(reply_mutex_);
     send_reply(line);
   }
