@@ -32,6 +32,15 @@ static __always_inline bool speaks_for_process(struct task_struct* task) {
   return task->mm != 0;
 }
 
+// These two look only at the task where they can: its signal_struct is one more wait for memory.
+static __always_inline bool is_only_thread(struct task_struct* task) {
+  return task->thread_node.next == task->thread_node.prev;
+}
+
+static __always_inline bool has_process_exited(struct task_struct* task) {
+  return (task->flags & PF_EXITING) && task->signal->live.counter == 0;
+}
+
 // A process's memory can shrink while it sleeps, so it is listed in full now and then.
 #define LONGEST_UNCHANGED_NS 8000000000ULL
 #define LISTING_PLACES 32768
@@ -58,7 +67,7 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   if (!last) return false;
   const __u32 marks = marks_of(task->tgid);
   __u64 state = 0;
-  if ((marks & ~GT_KIN) == GT_WATCHED && task->signal->nr_threads == 1) {
+  if ((marks & ~GT_KIN) == GT_WATCHED && is_only_thread(task)) {
     state = scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime);
     state = scramble(state ^ state_of(task)) ^ marks;
   }
@@ -74,20 +83,25 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
 #define FETCH(field) \
   if (bpf_core_field_exists(field)) asm volatile("" : : "r"(field))
 
-static __noinline void fetch_fields(struct task_struct* task) {
+static __noinline void fetch_for_has_slept(struct task_struct* task) {
   FETCH(task->se.sum_exec_runtime);
-  FETCH(task->sched_info.run_delay);
   FETCH(task->mm);
-  FETCH(task->tgid);
   FETCH(task->group_leader);
-  FETCH(task->nvcsw);
+  FETCH(task->thread_node.next);
   FETCH(task->start_boottime);
+  FETCH(task->cgroups);
+}
+
+static __noinline void fetch_for_records(struct task_struct* task) {
+  FETCH(task->sched_info.run_delay);
+  FETCH(task->nvcsw);
   FETCH(task->real_cred);
-  FETCH(task->signal);
   FETCH(task->self_exec_id);
   FETCH(task->ioac.read_bytes);
-  FETCH(task->cgroups);
   FETCH(task->bpf_storage);
+  FETCH(task->mm->exec_vm);
+  FETCH(task->signal->nr_threads);
+  FETCH(task->files->fdt);
 }
 
 static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
@@ -95,8 +109,8 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
   struct task_struct* task = context->task;
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
-  if (!hooked || config.watching || is_covered(tgid)) fetch_fields(task);
-  const bool dead = task->signal->live.counter == 0;
+  if (!hooked || config.watching || is_covered(tgid)) fetch_for_has_slept(task);
+  const bool dead = has_process_exited(task);
   if (hooked && dead && !is_covered(tgid))
     return 0;  // If it was covered, the exit hook has spoken.
 
@@ -134,6 +148,7 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
     send_probes(seq, task, &header);
     return 0;
   }
+  fetch_for_records(task);
   send_thread(seq, task, &header, GT_THREAD_LISTED);
   if (hooked) {
     struct calls_state* state = bpf_task_storage_get(&gt_calls, task, 0, 0);

@@ -46,6 +46,7 @@ typedef struct {
 
 struct list_head {
   struct list_head* next;
+  struct list_head* prev;
 };
 struct ns_common {
   unsigned int inum;
@@ -205,6 +206,7 @@ struct task_struct {
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
+  struct list_head thread_node;
   unsigned long nvcsw;
   unsigned long nivcsw;
   unsigned long maj_flt;
