@@ -18,7 +18,7 @@ void add_totals(TracedTask& process, Nanos now, TracedTask& sum) {
   sum.threads.update(from_zero, values);
   sum.syscalls.add(process.syscalls);
   sum.waits.add(process.waits);
-  sum.hooks += process.hooks;
+  sum.make_hooked().counts += process.hook_counts();
   sum.touched_gpu = sum.touched_gpu || process.touched_gpu;
   sum.last_ioctl = std::max(sum.last_ioctl, process.last_ioctl);
 }

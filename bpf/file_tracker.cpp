@@ -19,9 +19,13 @@ std::size_t file_count(const TracedTask& process) {
   return process.gpu_files.size() + process.listeners.size();
 }
 
+std::size_t probe_count(const TracedTask& process) {
+  return process.probes ? process.probes->fds.size() : 0;
+}
+
 /// Whether scans of the process are slow, or are needed at each poll.
 bool is_costly(const TracedTask& process) {
-  return process.file_slots > kLargeTable || process.probes.size() > GT_MAX_PROBES;
+  return process.file_slots > kLargeTable || probe_count(process) > GT_MAX_PROBES;
 }
 
 }  // namespace
@@ -59,9 +63,9 @@ void FileTracker::before_pass(const GpuNodes& nodes, Nanos now, bool missed_open
 }
 
 bool FileTracker::needs_scan(const TracedTask& process, Nanos now) const {
-  if (!process.scanned_events || process.probes.size() != file_count(process)) return true;
+  if (!process.scanned_events || probe_count(process) != file_count(process)) return true;
   if (!hooks_) return process.scans.due(now);
-  return process.scanned_events != process.hooks.file_events ||
+  return process.scanned_events != process.hook_counts().file_events ||
          (process.touched_gpu && process.gpu_files.empty() && !process.listed);
 }
 
@@ -69,8 +73,12 @@ void FileTracker::set_probes(TracedTask& process) {
   std::vector<std::uint32_t> fds;
   for (const GpuFile& file : process.gpu_files) fds.push_back(file.fd);
   for (const Listener& listener : process.listeners) fds.push_back(listener.fd);
-  if (fds == process.probes) return;
   if (fds.empty()) return forget(process);
+  if (!process.probes) process.probes = std::make_unique<Probes>();
+  const std::vector<GpuFile>& files = process.gpu_files;
+  const auto probed = std::min<std::ptrdiff_t>(std::ssize(files), GT_MAX_PROBES);
+  process.probes->unprobed.assign(files.begin() + probed, files.end());
+  if (fds == process.probes->fds) return;
   // Where some do not fit, or the map is full, the probes fall short and each poll scans.
   gt_probes probes{.count = static_cast<__u32>(std::min<std::size_t>(fds.size(), GT_MAX_PROBES))};
   std::copy_n(fds.begin(), probes.count, probes.fds);
@@ -78,12 +86,12 @@ void FileTracker::set_probes(TracedTask& process) {
       probed_.insert_or_assign(process.host_pid, process.key).second) {
     ++programs_.control().probed[process.host_pid % GT_PROBED_PLACES];
   }
-  process.probes = std::move(fds);
+  process.probes->fds = std::move(fds);
 }
 
 void FileTracker::forget(TracedTask& process) {
-  if (process.probes.empty()) return;
-  process.probes.clear();
+  if (!process.probes) return;
+  process.probes.reset();
   const auto found = probed_.find(process.host_pid);
   if (found == probed_.end() || found->second != process.key) return;
   probes_.erase(found->first);
@@ -98,11 +106,8 @@ void FileTracker::adopt(TracedTask& process, const Found& found, Nanos now) {
     process.gpu_files = own->second.gpu_files;
     process.listeners = own->second.listeners;
   }
-  const std::vector<GpuFile>& files = process.gpu_files;
-  const auto probed = std::min<std::ptrdiff_t>(std::ssize(files), GT_MAX_PROBES);
-  process.unprobed.assign(files.begin() + probed, files.end());
   process.scans.note_scan(now, process.file_slots);
-  process.scanned_events = process.hooks.file_events;
+  process.scanned_events = process.hook_counts().file_events;
   set_probes(process);
 }
 
@@ -115,9 +120,9 @@ void FileTracker::scan_all(Found& found) {
 void FileTracker::put_off_scan(TracedTask& process, Nanos now) {
   if (swept_) return adopt(process, *swept_, now);
   // If all of the probed descriptors have been closed, the others may have been too.
-  if (process.gpu_files.empty() || process.gpu_files.size() > GT_MAX_PROBES) return;
-  process.gpu_files.insert(process.gpu_files.end(), process.unprobed.begin(),
-                           process.unprobed.end());
+  std::vector<GpuFile>& files = process.gpu_files;
+  if (!process.probes || files.empty() || files.size() > GT_MAX_PROBES) return;
+  files.insert(files.end(), process.probes->unprobed.begin(), process.probes->unprobed.end());
 }
 
 void FileTracker::scan(std::vector<TracedTask*>& processes, Nanos now) {

@@ -46,7 +46,7 @@ TracedTask& RecordReader::process_of(const gt_header& header) {
 
 HookRun& RecordReader::run_of(TracedTask& process, const gt_thread_id& thread,
                               std::uint64_t epoch) const {
-  HookRun& run = process.hook_runs[{thread.id, epoch}];
+  HookRun& run = process.make_hooked().runs[{thread.id, epoch}];
   run.thread_start = thread.start;
   run.seen = now_;
   return run;
@@ -80,7 +80,7 @@ void RecordReader::read_thread(const gt_thread_record& record) {
                          now_);
   } else if (record.header.type == GT_THREAD_FREED) {
     process.threads.erase(key);
-    auto& runs = process.hook_runs;
+    auto& runs = process.make_hooked().runs;
     for (auto run = runs.lower_bound({key.id, 0});
          run != runs.end() && run->first.first == key.id;) {
       run = run->second.thread_start == key.start ? runs.erase(run) : std::next(run);
@@ -117,11 +117,11 @@ void RecordReader::read_calls(std::string_view bytes) {
   TracedTask& process = process_of(head.header);
   HookRun& run = run_of(process, head.thread, head.epoch);
   HookCounts& last = run.counts;
-  raise(&HookCounts::ioctls, head.ioctls, last, process.hooks);
-  raise(&HookCounts::requests, head.requests, last, process.hooks);
-  raise(&HookCounts::request_ns, head.request_ns, last, process.hooks);
-  raise(&HookCounts::reply_writes, head.reply_writes, last, process.hooks);
-  raise(&HookCounts::file_events, head.file_events, last, process.hooks);
+  raise(&HookCounts::ioctls, head.ioctls, last, process.hooked->counts);
+  raise(&HookCounts::requests, head.requests, last, process.hooked->counts);
+  raise(&HookCounts::request_ns, head.request_ns, last, process.hooked->counts);
+  raise(&HookCounts::reply_writes, head.reply_writes, last, process.hooked->counts);
+  raise(&HookCounts::file_events, head.file_events, last, process.hooked->counts);
   if (head.last_ioctl != 0) {
     process.last_ioctl =
         std::max(process.last_ioctl.value_or(Nanos{}), Nanos(as_signed(head.last_ioctl)));
@@ -141,7 +141,7 @@ void RecordReader::read_waits(const gt_waits_record& record) {
   TracedTask& process = process_of(record.header);
   // The top bit keeps this run apart from one of calls that began in the same nanosecond.
   HookRun& run = run_of(process, record.thread, record.epoch | (std::uint64_t{1} << 63U));
-  raise(&HookCounts::wait_ns, record.total_ns, run.counts, process.hooks);
+  raise(&HookCounts::wait_ns, record.total_ns, run.counts, process.hooked->counts);
   for (std::uint16_t bucket = 0; bucket < GT_WAIT_BUCKETS; ++bucket) {
     if (record.buckets[bucket] == 0) continue;
     // A busy thread's 32-bit count wraps within days.

@@ -21,7 +21,7 @@ bool listens_with_backlog(const TracedTask& process) {
 }
 
 void write_requests(TracedTask& process, std::int64_t inflight) {
-  const HookCounts& counts = process.hooks;
+  const HookCounts counts = process.hook_counts();
   const std::array values{counts.requests, counts.request_ns, counts.reply_writes, inflight};
   for (std::size_t i = 0; i < values.size(); ++i) {
     process.readings.set(kRequestMetrics.at(i), values.at(i));
@@ -109,9 +109,9 @@ void RequestTracker::after_pass(const Live& live, Nanos now, bool is_exact) {
   for (auto& [key, process] : table_.entries) {
     const bool listens = !process.listeners.empty() && process.current && process.covered();
     is_needed = is_needed || listens || process.inflight > 0;
-    writes += process.hooks.reply_writes;
+    writes += process.hook_counts().reply_writes;
     process.serves = process.serves || listens_with_backlog(process) ||
-                     process.hooks.reply_writes > 0 || process.inflight > 0;
+                     process.hook_counts().reply_writes > 0 || process.inflight > 0;
     if (process.serves) servers.push_back(&process);
   }
 

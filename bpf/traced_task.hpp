@@ -33,6 +33,19 @@ struct HookRun {
   Counts histogram;  ///< Its syscalls or its waits.
 };
 
+/// What the hooks have counted for a process.
+struct Hooked {
+  HookCounts counts;
+  /// By the thread's id and the moment at which the run began.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, HookRun> runs;
+};
+
+/// The descriptors that the last scan of a process found.
+struct Probes {
+  std::vector<std::uint32_t> fds;
+  std::vector<GpuFile> unprobed;  ///< The GPUs' files beyond the room for probes.
+};
+
 /// A task, with what the eBPF reader keeps of it.
 struct TracedTask : TaskEntry {
   std::uint32_t host_pid = 0;
@@ -46,11 +59,14 @@ struct TracedTask : TaskEntry {
   Nanos passed{-1};  ///< When the iterator last listed it.
   Nanos slept{-1};   ///< When the iterator last said that nothing had changed.
   std::optional<std::int64_t> scanned_events;
-  std::vector<std::uint32_t> probes;
-  std::vector<GpuFile> unprobed;  ///< What the last scan found beyond the room for probes.
-  HookCounts hooks;
-  /// By the thread's id and the moment at which the run began.
-  std::map<std::pair<std::uint64_t, std::uint64_t>, HookRun> hook_runs;
+  std::unique_ptr<Probes> probes;  ///< It is null for most, which have no GPU and no listener.
+  std::unique_ptr<Hooked> hooked;  ///< It is null until a hook has counted something.
+
+  [[nodiscard]] HookCounts hook_counts() const { return hooked ? hooked->counts : HookCounts{}; }
+  Hooked& make_hooked() {
+    if (!hooked) hooked = std::make_unique<Hooked>();
+    return *hooked;
+  }
 };
 
 using TracedTable = TaskTable<TracedTask>;

@@ -40,8 +40,8 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
     process.threads.finish(now, process.readings);
     if (hooks_) write_hook_counts(process);
   }
-  if (process.hook_runs.size() > 1) {
-    std::erase_if(process.hook_runs,
+  if (process.hooked && process.hooked->runs.size() > 1) {
+    std::erase_if(process.hooked->runs,
                   [&](const auto& run) { return now - run.second.seen > kKeepUnseenRun; });
   }
   if (process.reported == now) return true;
@@ -50,9 +50,9 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
 }
 
 void Tracer::write_hook_counts(TracedTask& process) const {
-  process.readings.set(metric("ioctls_total"), process.hooks.ioctls);
+  process.readings.set(metric("ioctls_total"), process.hook_counts().ioctls);
   if (programs_->config().histogram != 0) {
-    process.readings.set(metric("runqueue_traced_seconds_total"), process.hooks.wait_ns);
+    process.readings.set(metric("runqueue_traced_seconds_total"), process.hook_counts().wait_ns);
   }
 }
 

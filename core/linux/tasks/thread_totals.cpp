@@ -40,7 +40,7 @@ Nanos ThreadTotals::update(Thread& thread, const ThreadValues& values) {
     if (!values[i]) continue;
     const std::int64_t growth = std::max<std::int64_t>(*values[i] - thread.values[i], 0);
     thread.values[i] += growth;
-    totals_[i] = totals_[i].value_or(0) + growth;
+    totals_[i] += growth;
     current_[i] = true;
   }
   return Nanos(thread.values[0] - cpu_before);
@@ -75,7 +75,7 @@ void ThreadTotals::finish(Nanos now, Readings& readings) {
       for (std::size_t i = 0; i < kReleasedMetrics; ++i) (*sums)[i] += one.values[i];
     }
     for (std::size_t i = 0; i < kReleasedMetrics; ++i) {
-      totals_[i] = std::max(totals_[i].value_or(0), (*sums)[i]);
+      totals_[i] = std::max(totals_[i], (*sums)[i]);
     }
   }
   std::erase_if(threads_, [&](const Thread& one) { return now - one.seen > kKeepUnseen; });

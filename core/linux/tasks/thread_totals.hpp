@@ -55,7 +55,7 @@ class ThreadTotals {
 
  private:
   std::vector<Thread> threads_;  ///< Sorted by id.
-  ThreadValues totals_;
+  std::array<std::int64_t, kThreadMetrics.size()> totals_{};
   std::array<bool, kThreadMetrics.size()> current_{};
   bool has_used_released_ = false;
   std::optional<ReleasedValues> released_;
