@@ -1,7 +1,9 @@
 #include "core/store/checkpoint_format.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "core/codec/json_codec.hpp"
 #include "core/codec/snapshot_members.hpp"
@@ -64,6 +66,18 @@ namespace {
 /// power cut can leave pages of both, and the mixture can be valid JSON.
 constexpr std::string_view kHashKey = R"(,"hash":)";
 
+/// It takes eight bytes at a time: a hash of single bytes costs as much as making the text.
+std::uint64_t hash_of_text(std::string_view text) {
+  constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
+  std::uint64_t hash = text.size();
+  std::uint64_t word = 0;
+  for (; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    hash = std::rotl((hash ^ word) * kOdd, 29);
+  }
+  return hash ^ stable_hash(text);
+}
+
 /// Writes what codec::Reader reads, with no tree in between: a checkpoint is written at every poll.
 class TextWriter {
  public:
@@ -72,7 +86,7 @@ class TextWriter {
   void write_file(const CheckpointFile& file) {
     write(file);
     --size_;
-    put(kHashKey, std::to_string(stable_hash({out_.data(), size_})));
+    put(kHashKey, std::to_string(hash_of_text({out_.data(), size_})));
     // The kernel stores a file's size apart from its pages. Blanks keep the size the same from poll
     // to poll, so that a power cut does not leave one checkpoint's size with another's text.
     constexpr std::size_t kPage = 4096;
@@ -192,7 +206,7 @@ CheckpointFile parse_checkpoint(std::string_view text) {
   if (*version != 1) throw std::invalid_argument("a newer gputally wrote it");
   if (const std::size_t hashed = text.rfind(kHashKey);
       hashed != std::string_view::npos && json.contains("hash") &&
-      json.at("hash") != stable_hash(text.substr(0, hashed))) {
+      json.at("hash") != hash_of_text(text.substr(0, hashed))) {
     throw std::invalid_argument("it is torn: its hash does not fit");
   }
   return codec::Reader::as<CheckpointFile>(json);
