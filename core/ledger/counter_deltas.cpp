@@ -7,10 +7,14 @@ namespace gputally {
 void CounterDeltas::read(const Readings& readings, bool born, Changes& changes) {
   changes.resize(readings.size());
   ++round_;
+  // The totals mostly come in the order of the last time.
+  std::size_t expected = 0;
   for (auto next = changes.begin(); const auto& [id, level] : readings) {
     Change& change = *next++ = {id, level};
     if (!info(id).cumulative() || level < 0) continue;
-    const auto last = std::ranges::find(totals_, id, &Total::metric);
+    const bool is_expected = expected < totals_.size() && totals_[expected].metric == id;
+    const auto last = is_expected ? totals_.begin() + static_cast<std::ptrdiff_t>(expected++)
+                                  : std::ranges::find(totals_, id, &Total::metric);
     if (last == totals_.end()) {
       change.timed = born || info(id).type == Type::Tally;
       change.growth = change.timed ? level : 0;

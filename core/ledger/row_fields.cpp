@@ -32,7 +32,7 @@ std::int64_t sum(std::int64_t left, std::int64_t right) {
   return right > 0 && left > kMost - right ? kMost : left + right;
 }
 
-std::int64_t combine(Metric id, std::int64_t left, std::int64_t right) {
+inline std::int64_t combine(Metric id, std::int64_t left, std::int64_t right) {
   switch (info(id).rollup) {
     case Rollup::Max:
       return std::max(left, right);
@@ -49,8 +49,8 @@ std::int64_t combine(Metric id, std::int64_t left, std::int64_t right) {
 RowFields::Entry& RowFields::entry(Metric metric) {
   std::uint8_t& place = places_[static_cast<std::size_t>(metric)];
   if (place == 0) {
-    entries_.reserve(entries_.size() +
-                     1);  // It soon stops growing, and there are thousands of them.
+    // It soon stops growing, and there are thousands of them.
+    entries_.reserve(entries_.size() + 1);
     entries_.push_back({metric});
     place = static_cast<std::uint8_t>(entries_.size());
   }
@@ -62,21 +62,19 @@ const RowFields::Entry* RowFields::find_known(Metric metric) const {
   return place != 0 && entries_[place - 1U].known ? &entries_[place - 1U] : nullptr;
 }
 
-void RowFields::post(const Change& change) {
-  const std::size_t before = entries_.size();
-  Entry& mine = entry(change.metric);
-  const bool cumulative = info(change.metric).cumulative();
-  if (cumulative && entries_.size() > before && start_ == Start::AtReading) {
-    mine.value = change.level - change.growth;
+void RowFields::post(std::span<const Change> changes) {
+  for (const Change& change : changes) {
+    const std::uint8_t place = places_[static_cast<std::size_t>(change.metric)];
+    Entry& mine = place != 0 ? entries_[place - 1U] : entry(change.metric);
+    const bool cumulative = info(change.metric).cumulative();
+    if (cumulative && place == 0 && start_ == Start::AtReading) {
+      mine.value = change.level - change.growth;
+    }
+    const std::int64_t step = cumulative ? change.growth : change.level;
+    mine.step = mine.posted ? combine(change.metric, mine.step, step) : step;
+    mine.posted = true;
+    mine.timed = mine.timed || change.timed;
   }
-  const std::int64_t step = cumulative ? change.growth : change.level;
-  mine.step = mine.posted ? combine(change.metric, mine.step, step) : step;
-  mine.posted = true;
-  mine.timed = mine.timed || change.timed;
-}
-
-void RowFields::post(const Changes& changes) {
-  for (const Change& change : changes) post(change);
 }
 
 void RowFields::end_sample(Nanos elapsed) {

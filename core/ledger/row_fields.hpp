@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/ledger/counter_deltas.hpp"
@@ -22,8 +23,8 @@ class RowFields {
 
   explicit RowFields(Start start = Start::AtZero) : start_(start) {}
 
-  void post(const Change& change);
-  void post(const Changes& changes);
+  void post(std::span<const Change> changes);
+  void post(const Change& change) { post(std::span(&change, 1)); }
   void post_level(Metric metric, std::int64_t level) { post(Change{metric, level}); }
   /// `elapsed` is 0 where the snapshot is to give no rates.
   void end_sample(Nanos elapsed);
