@@ -41,7 +41,10 @@ std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
 
 std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,
                                        const CgroupFigures& cgroups, const TaskGroups& net) {
+  std::size_t usual_count = net.size();
+  for (const auto& [set, groups] : cgroups) usual_count += groups.size();
   std::vector<GroupSample> samples;
+  samples.reserve(usual_count);
   std::set<std::pair<const Owner*, const Membership*>> done;
   decltype(done)::value_type last;
   for (const auto& [task, identity, has_strayed] : named) {
