@@ -27,7 +27,7 @@ function(gputally_library target folder)
   target_link_libraries(${target} PUBLIC ${ARG_USES})
   gputally_warnings(${target})
   if(NOT WIN32)
-    target_compile_options(${target} PRIVATE -fstack-protector-strong
+    target_compile_options(${target} PRIVATE -fstack-protector-strong -ffunction-sections
       "$<$<CONFIG:Release>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
     target_link_options(${target} INTERFACE LINKER:-z,relro,-z,now)
   endif()
