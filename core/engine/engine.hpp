@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 
@@ -21,8 +22,9 @@ using InputSink = std::function<void(ReportInput)>;
 /// How a ledger outlives its program.
 struct Persistence {
   std::optional<Checkpoint> start;
-  /// Takes a checkpoint and the new receipts after each report, from within Engine::poll.
-  std::function<void(Checkpoint, std::vector<OwnerAccount>)> save;
+  /// Takes a checkpoint and the new receipts after each report, and gives lines for the log. It is
+  /// called on the engine's threads, one call at a time. It may hang, and must not throw.
+  std::function<LogLines(Checkpoint, const std::vector<OwnerAccount>&)> save;
 };
 
 /// Runs a sampler on a thread of its own, and gives reports.
@@ -36,6 +38,8 @@ class Engine {
     Nanos longest_gap = std::chrono::milliseconds(5500);
     /// How long `poll` waits for a reader that blocks where none should.
     Nanos patience = std::chrono::seconds(5);
+    /// How long it waits for the state to be saved.
+    Nanos save_patience = std::chrono::milliseconds(250);
   };
 
   Engine(std::unique_ptr<Sampler> sampler, const Rules& rules, Log log, Timing timing,
@@ -49,11 +53,15 @@ class Engine {
 
  private:
   class Loop;
+
+  void keep_loop_running();
+
   std::shared_ptr<Loop> loop_;
   Log log_;
   InputSink input_sink_;
-  decltype(Persistence::save) save_;
-  Worker worker_;
+  /// One runs the loop. The other is free, or is in a save that has taken too long.
+  std::array<Worker, 2> workers_;
+  std::size_t on_duty_ = 0;
 };
 
 }  // namespace gputally

@@ -112,6 +112,52 @@ TEST_CASE("a sink is given every snapshot once, while the engine samples between
   }
 }
 
+TEST_CASE("a report comes only once its state is saved") {
+  std::atomic<int> saves = 0;
+  const auto save = [&](const Checkpoint&, const std::vector<OwnerAccount>&) {
+    std::this_thread::sleep_for(1ms);
+    return LogLines{{Severity::Info, std::to_string(++saves)}};
+  };
+  std::string last_line;
+  Engine engine(std::make_unique<Scripted>(fine, fine), {},
+                [&](Severity, std::string_view line) { last_line = line; },
+                {.longest_gap = 10us, .save_patience = 20s}, {}, {.save = save});
+  for (int polls = 1; polls <= 20; ++polls) {
+    engine.poll();
+    REQUIRE((saves == polls && last_line == std::to_string(polls)));
+  }
+}
+
+TEST_CASE("a save that hangs holds up no report and no sample, and is not piled upon") {
+  std::atomic<int> samples = 0;
+  std::atomic<int> saves = 0;
+  std::atomic<int> allowed = 0;
+  const auto wait_until = [](const auto& condition) {
+    while (!condition()) std::this_thread::sleep_for(1ms);
+  };
+  const auto save = [&](const Checkpoint&, const std::vector<OwnerAccount>&) {
+    wait_until([&, number = ++saves] { return number <= allowed; });
+    return LogLines{};
+  };
+  const auto count = [&] {
+    ++samples;
+    return Health{};
+  };
+  Engine engine(std::make_unique<Scripted>(count, fine), {}, [](Severity, std::string_view) {},
+                {.longest_gap = 1ms, .save_patience = 1ms}, {}, {.save = save});
+  // Each of the engine's two threads hangs twice.
+  for (int hangs = 1; hangs <= 4; ++hangs) {
+    wait_until([&] { return !engine.poll().rows.empty() && saves == hangs; });
+    for (int polls = 0; polls < 5; ++polls) {
+      REQUIRE(value(engine.poll(), Kind::Source, {{"source", "second"}}, "status") ==
+              word(Status::Ok));
+    }
+    wait_until([&, before = samples.load()] { return samples > before + 5; });
+    REQUIRE(saves == hangs);
+    allowed = hangs;
+  }
+}
+
 TEST_CASE("a worker runs one job at a time, hands back what it throws, and may be abandoned") {
   const auto gate = std::make_shared<std::promise<void>>();
   const auto done = std::make_shared<std::promise<void>>();
