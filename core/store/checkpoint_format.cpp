@@ -151,8 +151,14 @@ class TextWriter {
   template <codec::Record T>
   void write(const T& record) {
     put("{");
-    std::apply([&](auto... each) { (write_member(each.key, record.*each.field), ...); },
-               members(codec::Of<T>{}));
+    const auto write_unless_empty = [&](const auto& member) {
+      const auto& value = record.*member.field;
+      if constexpr (requires { value.empty(); }) {
+        if (value.empty() && member.presence == codec::Presence::Optional) return;
+      }
+      write_member(member.key, value);
+    };
+    std::apply([&](auto... each) { (write_unless_empty(each), ...); }, members(codec::Of<T>{}));
     close('}');
   }
 
@@ -175,14 +181,16 @@ class TextWriter {
 
   template <typename... Texts>
   void put(const Texts&... texts) {
-    const auto copy = [this](std::string_view text) {
-      size_ += text.copy(room_for(text.size()), text.size());
-    };
-    (copy(texts), ...);
+    const std::size_t length = (std::string_view(texts).size() + ...);
+    char* next = room_for(length);
+    ((next = std::ranges::copy(std::string_view(texts), next).out), ...);
+    size_ += length;
   }
 
   char* room_for(std::size_t bytes) {
-    if (size_ + bytes > out_.size()) out_.resize(2 * (size_ + bytes));
+    if (size_ + bytes > out_.size()) [[unlikely]] {
+      out_.resize(2 * (size_ + bytes));
+    }
     return &out_[size_];
   }
 
