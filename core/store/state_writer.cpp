@@ -108,10 +108,10 @@ void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& r
   for (const OwnerAccount& receipt : receipts) {
     if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(receipt);
   }
-  const std::string name = receipts_name(unix_ms);
-  if (name != todays_file_) remove_old_receipts(unix_ms);
-  todays_file_ = name;
-  if (unwritten_.size() > kMostInCheckpoint) append_receipts(name);
+  const std::int64_t day = std::chrono::milliseconds(unix_ms) / std::chrono::days(1);
+  if (day != cleaned_on_day_) remove_old_receipts(unix_ms);
+  cleaned_on_day_ = day;
+  if (unwritten_.size() > kMostInCheckpoint) append_receipts(receipts_name(unix_ms));
   std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint), unwritten_},
                              std::exchange(buffer_, {}));
   if (text.size() > kLargestCheckpoint) {
@@ -119,7 +119,7 @@ void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& r
   }
   replace_in(folder_, kCheckpointName, kSpareName, text);
   buffer_ = std::move(text);
-  if (!unwritten_.empty()) append_receipts(name);
+  if (!unwritten_.empty()) append_receipts(receipts_name(unix_ms));
 }
 
 }  // namespace gputally::store

@@ -28,7 +28,7 @@ class StateWriter {
   Folder folder_;
   int keep_days_;
   std::string boot_id_ = boot_id();
-  std::string todays_file_;
+  std::optional<std::int64_t> cleaned_on_day_;
   std::string buffer_;
   std::vector<OwnerAccount> unwritten_;
 };
