@@ -131,6 +131,26 @@ TEST_CASE("a round survives the way from the child") {
   CHECK(back.health.cause == Cause::DeviceAccess);
 }
 
+TEST_CASE("each client gets its own shares back, and a wrong number of them is refused") {
+  const auto client = [](std::uint32_t pid, double sm, double encoder) {
+    return ClientSample{.gpu = "GPU-a",
+                        .pid = pid,
+                        .measured = true,
+                        .engines = {{.name = "sm", .type = "sm", .share = sm},
+                                    {.name = "encoder", .type = "encoder", .share = encoder}}};
+  };
+  const nvml::Round round{
+      .device = {.gpu = "GPU-a"},
+      .clients = {{.gpu = "GPU-a", .pid = 1}, client(2, 0.25, 0), client(3, 0, 0.5)}};
+  std::string line = nvml::to_line({.round = round});
+  const auto back = nvml::parse_reply(line).round->clients;
+  CHECK((back.at(0).engines.empty() && !back.at(0).measured));
+  CHECK((back.at(1).engines.at(0).share == 0.25 && back.at(1).engines.at(1).share == 0));
+  CHECK((back.at(2).engines.at(1).share == 0.5 && back.at(2).engines.at(1).name == "encoder"));
+  line.erase(line.find("0.25,"), 5);
+  CHECK_THROWS_WITH(nvml::parse_reply(line), "expected a share for each engine of each client");
+}
+
 TEST_CASE("a lost GPU with no name is marked down only where it can be no other") {
   nvml::KnownGpus known;
   known.add({.gpu = "GPU-a", .pci_address = "1"});
