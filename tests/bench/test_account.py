@@ -65,8 +65,9 @@ def test_report(build, folder, processes):
 
 @pytest.fixture
 def compare(request, gputally, folder, cgroup, nvml, state):
-    def compare(work, owners, **options):
-        """Two agents take turns on the same processes, and one of them keeps state."""
+    def compare(work, owners, pairs=12, **options):
+        """Two agents take turns on the same processes, and one of them keeps state. There are
+        so many `pairs` of polls for each of `--seconds`."""
         # A state folder that does not exist keeps the agent from the default one.
         agents = [
             gputally.telegraf(
@@ -76,7 +77,7 @@ def compare(request, gputally, folder, cgroup, nvml, state):
         ]
         costs = {agent: [] for agent in agents}
         shuffle = random.Random(1).sample
-        for poll in range(WARM_UP + 12 * request.config.getoption("--seconds")):
+        for poll in range(WARM_UP + pairs * request.config.getoption("--seconds")):
             for agent in shuffle(agents, 2):
                 before = cpu_seconds(agent.process.pid)
                 assert len(agent.tick().all("owner_gpu")) >= owners or poll < WARM_UP
@@ -102,7 +103,8 @@ def test_state(build, gputally, folder, cgroup, processes, nvml, compare, watche
     for index in range(8):
         job = processes.puppet(cgroup=cgroup.child(f"job-{index}.service"))
         nvml.set_gpu(index, compute=[[job.pid, GIB]], use=[{"pid": job.pid, "sm": 60}])
-    compare(f"8 holders and {watched} watched", 8)
+    # A short poll varies by more than the state adds to it.
+    compare(f"8 holders and {watched} watched", 8, pairs=12 if watched else 36)
 
 
 def test_state_on_a_full_node(build, gputally, folder, cgroup, host, nvml, compare):
