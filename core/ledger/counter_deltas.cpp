@@ -18,6 +18,7 @@ void CounterDeltas::read(const Readings& readings, bool born, Changes& changes) 
     if (last == totals_.end()) {
       change.timed = born || info(id).type == Type::Tally;
       change.growth = change.timed ? level : 0;
+      totals_.reserve(totals_.size() + 1);  // It soon stops growing, and each process has one.
       totals_.push_back({id, round_, level});
       continue;
     }
