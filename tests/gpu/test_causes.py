@@ -107,11 +107,13 @@ def test_stopped(job, check):
 
 
 def test_frozen(job, service, start):
-    (service.directories["v2"] / "cgroup.freeze").write_text("1")
-    for mode in ("trace", "off"):
-        start("--bpf", mode).row_when(
-            "owner", lambda row: row["limited_by"] == "stopped", owner=OWNER
-        )
+    freeze = service.directories["v2"] / "cgroup.freeze"
+    freeze.write_text("1")
+    monitors = [start("--bpf", mode) for mode in ("trace", "off")]
+    for state, cause in (("1", "stopped"), ("0", "waiting"), ("1", "stopped")):
+        freeze.write_text(state)
+        for monitor in monitors:
+            monitor.row_when("owner", lambda row, c=cause: row["limited_by"] == c, owner=OWNER)
 
 
 def test_cpu_quota(job, service, check):

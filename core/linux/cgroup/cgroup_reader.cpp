@@ -123,8 +123,8 @@ void CgroupReader::add_freezer(const CgroupMounts& mounts, Set& set) {
       (v1.size() > 1 &&
        text(set, kFreezerMount + v1, "freezer.state", Pace::Nothing).starts_with("FR")) ||
       (v2.size() > 1 && !mounts.unified.empty() &&
-       find_keyed_number(text(set, mounts.unified + v2, "cgroup.events", Pace::Nothing),
-                         "frozen") == 1);
+       find_keyed_number(text(set, mounts.unified + v2, "cgroup.events", Pace::Notice), "frozen") ==
+           1);
   if (is_frozen) set.groups.emplace_back(GroupSample{"frozen"}).readings.set(metric("frozen"), 1);
 }
 
