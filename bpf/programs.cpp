@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "bpf/kernel_hooks.hpp"
+#include "core/support/memory.hpp"
 #include "skeleton.h"
 
 namespace gputally::bpf {
@@ -175,6 +176,9 @@ Result<std::shared_ptr<Programs>> Programs::load(const gt_config& config, bool h
   }
   libbpf_set_print(previous);
   ::malloc_trim(0);  // The kernel's type information took some 10 MB, which is free again.
+  std::size_t size = 0;
+  const void* image = gputally_bpf__elf_bytes(&size);
+  release_pages({static_cast<const char*>(image), size});
   if (error.code != 0) return error;
   return programs;
 }

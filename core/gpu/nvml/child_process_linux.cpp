@@ -18,6 +18,7 @@
 
 #include "core/gpu/nvml/child_process.hpp"
 #include "core/support/directory.hpp"
+#include "core/support/memory.hpp"
 #include "core/support/text.hpp"
 #include "embedded/nvml_child.hpp"
 
@@ -32,17 +33,6 @@ constexpr int kCannotRun = 126;
 
 void require(bool succeeded, const char* what) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), what);
-}
-
-/// Unmaps the whole pages of a constant that has been copied. They come back from the file if they
-/// are read again.
-void release_pages(std::string_view constant) {
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  void* start = const_cast<char*>(constant.data());
-  std::size_t size = constant.size();
-  if (std::align(page, page, start, size) != nullptr) {
-    ::madvise(start, size - size % page, MADV_DONTNEED);
-  }
 }
 
 /// The kernel lets nobody trace a program that its user cannot read, from its first instruction.

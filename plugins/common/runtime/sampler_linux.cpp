@@ -1,6 +1,6 @@
 #include "bpf/bpf_reader.hpp"
 #include "core/linux/linux_sampler.hpp"
-#include "core/support/heap.hpp"
+#include "core/support/memory.hpp"
 #include "plugins/common/runtime/platform.hpp"
 #include "plugins/common/runtime/privileges_linux.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "core/gpu/nvml/child/platform.hpp"
 #include "core/support/directory.hpp"
-#include "core/support/heap.hpp"
+#include "core/support/memory.hpp"
 #include "core/support/text.hpp"
 
 namespace gputally::nvml {
