@@ -8,5 +8,7 @@ gputally_library(gputally_options plugins/common/options
   USES gputally_ledger)
 target_link_libraries(gputally_options PRIVATE
   gputally_encoding CLI11::CLI11)
+# It runs once, and then only takes up memory.
+target_compile_options(gputally_options PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-Os>)
 set_source_files_properties(flags.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")
