@@ -1,6 +1,9 @@
 #include "core/linux/allocations/kubelet_reader.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <stdexcept>
 #include <utility>
 
@@ -12,6 +15,13 @@ namespace gputally {
 namespace {
 
 constexpr std::size_t kLargestFile = std::size_t{8} << 20U;
+
+/// This needs no right over the process, and is far cheaper than a look in /proc.
+bool process_exists(std::uint32_t pid) {
+  errno = 0;
+  ::getpriority(PRIO_PROCESS, pid);
+  return pid != 0 && errno == 0;
+}
 
 }  // namespace
 
@@ -102,9 +112,7 @@ bool KubeletReader::make_records(const OwnerCgroup& cgroup, Pod& pod) {
 }
 
 bool KubeletReader::is_resting(const Host& host, const Pod& pod, Nanos now) {
-  const auto still_runs = [&](const auto& entry) {
-    return static_cast<bool>(host.proc->status(std::to_string(entry.second.pid)));
-  };
+  const auto still_runs = [](const auto& entry) { return process_exists(entry.second.pid); };
   return now < pod.rests_until && host.proc_is_ours && pod.devices == pod.last_devices &&
          std::ranges::all_of(pod.containers, still_runs);
 }
