@@ -17,9 +17,9 @@ constexpr const char* kService = "0::/system.slice/train.service\n";
 
 Task task_in(std::uint32_t pid, const std::string& cgroups) {
   return {.key = {pid, Nanos(pid)},
+          .cgroups = std::make_shared<Membership>(parse_membership(cgroups, {"/"})),
           .comm = "python",
-          .uid = 1000,
-          .cgroups = std::make_shared<Membership>(parse_membership(cgroups, {"/"}))};
+          .uid = 1000};
 }
 
 GpuNodes find_gpus(const ScratchTree& tree) {

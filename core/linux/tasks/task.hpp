@@ -19,7 +19,8 @@ struct Listener {
   std::optional<std::int64_t> limit;
 };
 
-/// What the kernel says of one process. Only the reader of tasks writes it.
+/// What the kernel says of one process. Only the reader of tasks writes it. Each poll walks all
+/// tasks many times, so what most walks look at comes first.
 struct Task {
   ProcessKey key;
   bool born = false;  ///< The process started after the last poll.
@@ -27,30 +28,29 @@ struct Task {
   bool exited = false;
   bool listed = false;  ///< A driver names the process.
   bool files_hidden = false;
+  bool is_kin = false;  ///< The process belongs to the owner of a holder.
+  std::shared_ptr<const Membership> cgroups;
+  /// The holder that the process descends from and is named after, where no cgroup names an owner.
+  const Task* ancestor = nullptr;
+  std::vector<GpuFile> gpu_files;
+  std::vector<Listener> listeners;
+  /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.
+  std::vector<std::uint64_t> sockets;
+  std::uint64_t network_namespace = 0;
   std::string comm;
   std::optional<std::uint32_t> uid;
   std::uint64_t runs = 0;       ///< This changes when the process has run.
   std::uint64_t image = 0;      ///< This changes with an exec.
   std::uint64_t code_size = 0;  ///< This changes when a library is loaded.
-  std::uint64_t network_namespace = 0;
-  std::shared_ptr<const Membership> cgroups;
   Readings readings;
   Counts syscalls;
   Counts waits;
   std::optional<Nanos> last_ioctl;
   std::optional<Nanos> exited_at;
   ThreadSigns thread_signs;
-  std::vector<GpuFile> gpu_files;
-  std::vector<Listener> listeners;
-  /// A reader that cannot tell listeners from other sockets gives all their inodes, sorted.
-  std::vector<std::uint64_t> sockets;
-  std::uint32_t parent = 0;  ///< The parent's PID.
-  /// The process belongs to the owner of a holder.
-  bool is_kin = false;
-  /// The holder that the process descends from and is named after, where no cgroup names an owner.
-  const Task* ancestor = nullptr;
   /// If this is above 0, the task sums so many ended processes whose names were not kept.
   std::int64_t unnamed = 0;
+  std::uint32_t parent = 0;  ///< The parent's PID.
 
   [[nodiscard]] bool holds_gpu() const { return !exited && (listed || !gpu_files.empty()); }
   [[nodiscard]] bool watched() const { return cgroups && cgroups->watched; }
