@@ -168,7 +168,8 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
   if (hooked && !control.own_tgid) control.own_tgid = bpf_get_current_pid_tgid() >> 32;
   if (!task || !file) return 0;
   const __u32 type = file->f_inode->i_mode & S_IFMT;
-  if (type != S_IFCHR && (type != S_IFSOCK || (hooked && !is_covered(task->tgid)))) return 0;
+  const bool is_gpu = type == S_IFCHR && is_gpu_device(file->f_inode->i_rdev);
+  if (!is_gpu && (type != S_IFSOCK || (hooked && !is_covered(task->tgid)))) return 0;
   struct gt_file_record record = {.fd = context->fd};
   const bool matters = describe_file(file, &record);
   if (hooked && !matters && record.inode) note_open_connection(task, tcp_of(file));
