@@ -18,23 +18,22 @@ std::vector<ProcessSample> process_samples(const std::vector<NamedTask>& named,
   std::vector<ProcessSample> samples;
   samples.reserve(named.size());
   for (const auto& [task, identity, has_strayed] : named) {
-    samples.push_back({.key = task->key,
-                       .identity = identity,
-                       .born = task->born,
-                       .ended = !task->covered(),
-                       .holds_gpu = task->is_holder(),
-                       .files_hidden = task->files_hidden,
-                       .last_ioctl = task->last_ioctl,
-                       .readings = task->readings,
-                       .syscalls = task->syscalls,
-                       .waits = task->waits,
-                       .is_only_kin = !task->is_holder() && !task->watched(),
-                       .exited_at = task->exited_at,
-                       .unnamed = task->ancestor != nullptr ? 0 : task->unnamed});
-    if (task->is_holder() || task->is_kin) samples.back().threads = task->thread_signs;
-    if (suspended_for && task->is_holder()) {
-      samples.back().started_at = task->key.start - *suspended_for;
-    }
+    ProcessSample& sample = samples.emplace_back();
+    sample.key = task->key;
+    sample.identity = identity;
+    sample.born = task->born;
+    sample.ended = !task->covered();
+    sample.holds_gpu = task->is_holder();
+    sample.files_hidden = task->files_hidden;
+    sample.last_ioctl = task->last_ioctl;
+    sample.readings = task->readings;
+    sample.syscalls = task->syscalls;
+    sample.waits = task->waits;
+    sample.is_only_kin = !sample.holds_gpu && !task->watched();
+    if (suspended_for && sample.holds_gpu) sample.started_at = task->key.start - *suspended_for;
+    sample.exited_at = task->exited_at;
+    if (sample.holds_gpu || task->is_kin) sample.threads = task->thread_signs;
+    sample.unnamed = task->ancestor != nullptr ? 0 : task->unnamed;
   }
   return samples;
 }
