@@ -6,6 +6,8 @@
 namespace gputally {
 namespace {
 
+using namespace std::string_view_literals;
+
 /// An owner whose processes come and go has no rows between them, but keeps its totals.
 constexpr std::chrono::minutes kKeepEmpty{5};
 
@@ -49,7 +51,7 @@ void OwnerState::note_framework(const Identity& identity, bool holds) {
 void OwnerState::choose_labels(const ProcessSample& process, bool holds) {
   const Identity& identity = *process.identity;
   // A job's root processes are the scheduler's.
-  const bool is_roots = identity.user == "root" && identity.owner->kind == "job";
+  const bool is_roots = identity.owner->kind == "job"sv && identity.user == "root"sv;
   const auto rank =
       std::tuple(process.ended, identity.is_supervisor, !holds, is_roots, process.key.start);
   // The labels come from a process that has ended only if the owner has had no other.
@@ -81,7 +83,7 @@ void OwnerState::post(const ProcessSample& process, const Posting& posting, bool
 }
 
 void OwnerState::post(const GroupSample& group, Changes& changes) {
-  groups_.post(group, owner.kind != "program" && owner.kind != kOther, changes);
+  groups_.post(group, owner.kind != "program"sv && owner.kind != kOther, changes);
   usage.fields.post(changes);
 }
 
