@@ -11,7 +11,6 @@ import random
 import re
 import signal
 import statistics
-import sys
 import time
 from pathlib import Path
 
@@ -23,13 +22,6 @@ from harness.servers import SERVICE, run_wrk, start_nginx, start_python
 from harness.support import descriptor_notes, eventually, program
 
 NOTHING = "nothing attached"
-# The kernel runs grace periods after each detaching. A global membarrier runs one with no hook.
-WAIT_FOR_GRACE_PERIODS = f"""
-import ctypes
-membarrier = { {"x86_64": 324, "aarch64": 283}[os.uname().machine] }
-while ctypes.CDLL(None).syscall(membarrier, 1, 0, 0) == 0:
-    pass
-"""
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
@@ -131,11 +123,10 @@ def test_a_loop_of_getppid(gputally, processes, cgroup, workload, watch):
 
 def test_nginx(gputally, processes, cgroup, folder):
     print()
-    watched, unwatched = cgroup.child(f"watched/{SERVICE}"), cgroup.child("aside")
+    # Both are as deep, because the kernel charges each level of cgroups.
+    watched, unwatched = (cgroup.child(f"{name}/{SERVICE}") for name in ("watched", "aside"))
     cpus = os.sched_getaffinity(0)
     monitor = gputally.telegraf("--watch-cgroups", f"{cgroup.name}/watched")
-    waiter = processes.start(sys.executable, "-c", WAIT_FOR_GRACE_PERIODS)
-    waiter.send_signal(signal.SIGSTOP)
     os.sched_setaffinity(0, [LAST_CPU])  # nginx and wrk each inherit a CPU of their own.
     port = start_nginx(processes, folder, unwatched)
     worker = child_of(processes.started[-1])
@@ -170,12 +161,6 @@ def test_nginx(gputally, processes, cgroup, folder):
         with stopped_between_windows(monitor, detached=["sys_enter"]):
             return cpu_per_request()
 
-    def beside_grace_periods():
-        waiter.send_signal(signal.SIGCONT)
-        cost = alone()
-        waiter.send_signal(signal.SIGSTOP)
-        return cost
-
     watch_only(worker)
     answered = run_wrk(port, 10, connections=32)
     report = monitor.tick()
@@ -186,12 +171,9 @@ def test_nginx(gputally, processes, cgroup, folder):
         "watched": lambda: while_watching(worker),
         "while another server is watched": lambda: while_watching(other.pid),
         "watched, with no windows": lambda: without_windows(worker),
-        "while another is watched, with no windows": lambda: without_windows(other.pid),
-        "with nothing attached, while RCU grace periods run": beside_grace_periods,
     }
-    ratios = shuffled_rounds(120, {NOTHING: alone} | cases)
+    ratios = shuffled_rounds(300, {NOTHING: alone} | cases)
     os.sched_setaffinity(0, cpus)
-    assert waiter.poll() is None
     for case, target in itertools.zip_longest(cases, (1.07, 1.03)):
         show(f"CPU for a request, {case}", ratios[case], target)
 
