@@ -10,7 +10,7 @@ namespace {
 
 /// The limits of one round of looking into one user's files.
 constexpr std::size_t kMostUsersNames = 64;
-constexpr std::chrono::milliseconds kUsersRound{100};
+constexpr std::chrono::milliseconds kUsersRound{50};
 
 }  // namespace
 
