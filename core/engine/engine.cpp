@@ -201,6 +201,8 @@ Report Engine::poll() {
   Loop::Answer answer = loop_->report();
   if (answer.needs_new_thread) {
     on_duty_ = 1 - on_duty_;
+    // Its own last save has ended, but it may not have left the loop yet.
+    workers_.at(on_duty_).wait(Timing{}.patience);
     keep_loop_running();
   }
   if (input_sink_) input_sink_(std::move(answer.input));
