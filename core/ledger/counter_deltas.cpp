@@ -29,4 +29,25 @@ void CounterDeltas::read(const Readings& readings, bool born, Changes& changes) 
   }
 }
 
+bool CounterDeltas::read_if_still(const Readings& readings, Changes& changes, MetricSet& totals) {
+  changes.clear();
+  MetricSet still;
+  auto last = totals_.begin();
+  for (const auto& [id, level] : readings) {
+    if (!info(id).cumulative()) {
+      changes.emplace_back() = {id, level};
+      continue;
+    }
+    if (last == totals_.end() || last->metric != id || last->value != level ||
+        last->round != round_) {
+      return false;
+    }
+    still[static_cast<std::size_t>(id)] = true;
+    ++last;
+  }
+  if (last != totals_.end()) return false;
+  totals = still;
+  return true;
+}
+
 }  // namespace gputally

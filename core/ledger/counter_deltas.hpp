@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <vector>
 
 #include "core/model/catalogue.hpp"
@@ -16,12 +17,16 @@ struct Change {
 };
 
 using Changes = std::vector<Change>;
+using MetricSet = std::bitset<catalogue::kMetrics.size()>;
 
 /// Remembers one contributor's totals, to tell how far they grow.
 class CounterDeltas {
  public:
   /// Call once for each snapshot. `born`: the contributor's totals were 0 at the last one.
   void read(const Readings& readings, bool born, Changes& changes);
+  /// Stands in for `read` if the totals are those of the last snapshot, as a sleeping process's
+  /// are, and says whether they are. It then puts only the levels in `changes`.
+  bool read_if_still(const Readings& readings, Changes& changes, MetricSet& totals);
 
  private:
   struct Total {

@@ -42,9 +42,6 @@ bool is_unasked_server(const Row& owner, bool has_peers) {
 
 void LimitTracker::post(const ProcessSample& process, const Posting& posting, bool has_clients) {
   if (!process.threads && !has_clients) return;
-  storage_bytes_ += growth_of(posting, metric("read_bytes_total")) +
-                    growth_of(posting, metric("write_bytes_total"));
-  sums_.has_replied = sums_.has_replied || growth_of(posting, metric("reply_writes")) > 0;
   sums_.has_peers = sums_.has_peers || process.identity->has_peers;
   sums_.major_faults += posting.memory_growth.major_faults;
   sums_.rss_growth += posting.memory_growth.rss;
@@ -55,6 +52,10 @@ void LimitTracker::post(const ProcessSample& process, const Posting& posting, bo
   stopped_now_ = stopped_now_ || (has_clients && threads.is_stopped);
   waits_for_storage_ = waits_for_storage_ || threads.waits_for_storage;
 
+  if (posting.still.any()) return;
+  storage_bytes_ += growth_of(posting, metric("read_bytes_total")) +
+                    growth_of(posting, metric("write_bytes_total"));
+  sums_.has_replied = sums_.has_replied || growth_of(posting, metric("reply_writes")) > 0;
   const Nanos cpu(growth_of(posting, metric("cpu_seconds_total")));
   if (cpu == Nanos{}) return;
   Member& member = members_[process.key];

@@ -76,6 +76,7 @@ void OwnerState::post(const ProcessSample& process, const Posting& posting, bool
     choose_labels(process, holds);
   }
   members_.any = true;
+  members_.still |= posting.still;
   members_.live += process.ended ? 0 : 1;
   members_.holds_gpu = members_.holds_gpu || holds;
   members_.files_hidden = members_.files_hidden || (process.files_hidden && !process.ended);
@@ -117,6 +118,9 @@ void OwnerState::end_sample(const Tick& tick, const DeviceLedger& devices,
   const bool is_here = members.any || members.has_allocation;
   empty_for = is_here ? Nanos{} : empty_for + tick.elapsed + tick.gap;
   usage.fields.post_level(metric("processes"), members.live);
+  for (std::size_t id = 0; id < members.still.size(); ++id) {
+    if (members.still[id]) usage.fields.post({.metric = static_cast<Metric>(id), .timed = true});
+  }
   if (members.used_gpu_and_ended) {
     for (auto& [gpu, holding] : usage.gpus) holding.note_departed_caller();
   }

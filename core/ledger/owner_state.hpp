@@ -57,6 +57,7 @@ class OwnerState : public Candidate {
     bool files_hidden = false;
     bool used_gpu_and_ended = false;
     int framework_rank = 0;
+    MetricSet still;  ///< The totals that some member has, and that it left out of its changes.
     std::tuple<bool, bool, bool, bool, Nanos> label_source_rank;
   };
 

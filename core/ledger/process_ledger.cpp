@@ -12,10 +12,12 @@ void take_growth(Counts& last, const Counts& now, Counts& growth) {
   }
 }
 
-MemoryUse take_growth(std::optional<MemoryUse>& last, const ProcessSample& process) {
+MemoryUse take_growth(std::optional<MemoryUse>& last, const ProcessSample& process,
+                      const Changes& changes) {
   const auto before = std::exchange(last, std::nullopt);
   if (!process.threads || process.ended) return {};
-  last = {process.threads->major_faults, process.readings.get(metric("rss_bytes")).value_or(0)};
+  const auto rss = std::ranges::find(changes, metric("rss_bytes"), &Change::metric);
+  last = {process.threads->major_faults, rss != changes.end() ? rss->level : 0};
   if (!before) return {};
   return {std::max<std::int64_t>(last->major_faults - before->major_faults, 0),
           last->rss - before->rss};
@@ -29,7 +31,7 @@ void add_workload(const ProcessSample& process, Nanos now, double onset_seconds,
     changes.push_back({metric("since_last_gpu_ioctl_ms"), since / std::chrono::milliseconds(1)});
     if (process.holds_gpu && to_seconds(since) <= onset_seconds) workload = Workload::GpuOnset;
   }
-  changes.push_back({metric("workload"), static_cast<std::int64_t>(workload)});
+  changes.emplace_back() = {metric("workload"), static_cast<std::int64_t>(workload)};
 }
 
 }  // namespace
@@ -38,10 +40,16 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
   const auto [place, is_new] = processes_.try_emplace(process.key);
   State& state = place->second;
   if (std::exchange(state.sample, sample_) != sample_) ++posted_;
-  state.deltas.read(process.readings, is_new && process.born, posting.changes);
+  const bool wanted = (rules_.processes == ProcessRows::All && !process.is_only_kin) ||
+                      (rules_.processes == ProcessRows::Gpu && process.holds_gpu);
+  // A process's own rows start at its totals, and so need them whether or not they have grown.
+  posting.still.reset();
+  if (wanted || !state.deltas.read_if_still(process.readings, posting.changes, posting.still)) {
+    state.deltas.read(process.readings, is_new && process.born, posting.changes);
+  }
   take_growth(state.syscalls, process.syscalls, posting.syscalls);
   take_growth(state.waits, process.waits, posting.waits);
-  posting.memory_growth = take_growth(state.memory, process);
+  posting.memory_growth = take_growth(state.memory, process, posting.changes);
   if (process.ended) {
     std::erase_if(posting.changes,
                   [](const Change& change) { return !info(change.metric).cumulative(); });
@@ -49,8 +57,6 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
     add_workload(process, now, rules_.onset_seconds, posting.changes);
   }
 
-  const bool wanted = (rules_.processes == ProcessRows::All && !process.is_only_kin) ||
-                      (rules_.processes == ProcessRows::Gpu && process.holds_gpu);
   const bool had_rows = std::exchange(state.has_rows, wanted && !process.ended);
   if (state.has_rows) {
     post_to_rows(process, posting);

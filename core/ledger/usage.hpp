@@ -18,6 +18,7 @@ struct MemoryUse {
 /// One process's part in one snapshot.
 struct Posting {
   Changes changes;
+  MetricSet still;          ///< If no total has grown, they may be here and not in `changes`.
   Counts syscalls;          ///< How far each count grew.
   Counts waits;             ///< How far each bucket grew.
   MemoryUse memory_growth;  ///< It is 0 but for holders and their kin.

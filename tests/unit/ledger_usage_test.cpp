@@ -57,6 +57,33 @@ TEST_CASE("a reset or a missed reading gives no rate, and no level is repeated")
   CHECK_FALSE(scene.process("1", "cpu_cores"));
 }
 
+TEST_CASE("an owner of sleeping processes has rates of 0, and misses nothing when they wake") {
+  Scene scene({.processes = ProcessRows::Gpu});
+  auto& job = scene.add_process(1, "o");
+  job.readings.set(kCpu, 10 * kSecond);
+  for (const int rss : {5, 5, 3}) {
+    job.readings.set(metric("rss_bytes"), rss);
+    scene.poll();
+  }
+  CHECK(scene.owner("o", "cpu_cores") == 0);
+  CHECK(scene.owner("o", "rss_bytes") == 3);
+  job.readings.add(kCpu, kSecond);
+  scene.poll(2);
+  CHECK(scene.owner("o", "cpu_cores") == 0.5);
+
+  // A total that was missed gives no rate, though it has not grown.
+  const Readings readings = std::exchange(job.readings, {});
+  scene.poll();
+  CHECK_FALSE(scene.owner("o", "cpu_seconds_total"));
+  job.readings = readings;
+  scene.poll();
+  CHECK_FALSE(scene.owner("o", "cpu_cores"));
+
+  scene.add_client(job);
+  scene.poll();
+  CHECK(scene.process("1", "cpu_seconds_total") == 11);
+}
+
 TEST_CASE("a report's rates span all of its samples") {
   Scene scene;
   auto& job = scene.add_process(1, "o");
