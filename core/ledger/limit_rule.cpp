@@ -30,37 +30,44 @@ std::string describe_workers(const LimitSigns& signs) {
 
 std::vector<LimitFinding> fitting_limits(const LimitSigns& signs, const Rules& rules) {
   std::vector<LimitFinding> found;
-  const auto when = [&](Limit limit, bool fits, std::string evidence) {
-    if (fits) found.push_back({limit, std::move(evidence)});
+  const auto add = [&](Limit limit, std::string evidence) {
+    found.push_back({limit, std::move(evidence)});
   };
   // A first load faults too, but what it reads stays in memory.
   const bool keeps_its_reads = signs.rss_growth_s > signs.read_bytes_s / 4;
 
-  when(Limit::Stopped, signs.is_stopped, "a holder is stopped, traced or frozen");
-  when(Limit::CpuQuota, signs.throttled > rules.throttled_fraction,
-       "throttled for " + rounded(signs.throttled) + " s each second");
-  when(Limit::CpuContention,
-       signs.runqueue > rules.asleep_cores &&
-           signs.runqueue > (signs.runqueue + signs.cores) * rules.contention_share,
-       rounded(signs.runqueue) + " threads wait for a CPU, " + rounded(signs.cores) + " run");
-  when(Limit::Memory,
-       signs.memory_pressure > rules.pressure_percent ||
-           (signs.major_faults_s > rules.major_faults && !keeps_its_reads),
-       rounded(signs.major_faults_s, 1) + " major faults a second, memory pressure " +
-           rounded(signs.memory_pressure, 1) + " %");
-  when(Limit::Storage, signs.storage_share >= rules.storage_share,
-       "threads wait for storage, and read " + rounded(signs.read_bytes_s / 1e6, 10) + " MB/s");
-  when(Limit::NoRequests, signs.is_unasked_server, "a server that gets no requests");
-  when(Limit::OneThread, signs.busiest_thread >= rules.whole_core,
-       "one thread at " + rounded(signs.busiest_thread) + " cores");
-  when(Limit::OneThread,
-       signs.python_holder >= rules.whole_core && signs.python_holder <= kMostPythonCores,
-       "Python's threads add up to " + rounded(signs.python_holder) + " cores");
-  when(Limit::Workers,
-       signs.busiest_holder < rules.whole_core / 2 && signs.least_worker >= rules.whole_core,
-       describe_workers(signs));
-  when(Limit::Waiting, signs.knows_threads && signs.cores < rules.asleep_cores,
-       "all of it sleeps, at " + rounded(signs.cores) + " cores");
+  if (signs.is_stopped) add(Limit::Stopped, "a holder is stopped, traced or frozen");
+  if (signs.throttled > rules.throttled_fraction) {
+    add(Limit::CpuQuota, "throttled for " + rounded(signs.throttled) + " s each second");
+  }
+  if (signs.runqueue > rules.asleep_cores &&
+      signs.runqueue > (signs.runqueue + signs.cores) * rules.contention_share) {
+    add(Limit::CpuContention,
+        rounded(signs.runqueue) + " threads wait for a CPU, " + rounded(signs.cores) + " run");
+  }
+  if (signs.memory_pressure > rules.pressure_percent ||
+      (signs.major_faults_s > rules.major_faults && !keeps_its_reads)) {
+    add(Limit::Memory, rounded(signs.major_faults_s, 1) +
+                           " major faults a second, memory pressure " +
+                           rounded(signs.memory_pressure, 1) + " %");
+  }
+  if (signs.storage_share >= rules.storage_share) {
+    add(Limit::Storage,
+        "threads wait for storage, and read " + rounded(signs.read_bytes_s / 1e6, 10) + " MB/s");
+  }
+  if (signs.is_unasked_server) add(Limit::NoRequests, "a server that gets no requests");
+  if (signs.busiest_thread >= rules.whole_core) {
+    add(Limit::OneThread, "one thread at " + rounded(signs.busiest_thread) + " cores");
+  }
+  if (signs.python_holder >= rules.whole_core && signs.python_holder <= kMostPythonCores) {
+    add(Limit::OneThread, "Python's threads add up to " + rounded(signs.python_holder) + " cores");
+  }
+  if (signs.busiest_holder < rules.whole_core / 2 && signs.least_worker >= rules.whole_core) {
+    add(Limit::Workers, describe_workers(signs));
+  }
+  if (signs.knows_threads && signs.cores < rules.asleep_cores) {
+    add(Limit::Waiting, "all of it sleeps, at " + rounded(signs.cores) + " cores");
+  }
   return found;
 }
 
