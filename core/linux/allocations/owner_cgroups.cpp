@@ -19,6 +19,15 @@ bool may_lead_to_owners(std::string_view path) {
          std::ranges::any_of(kParts, [&](std::string_view part) { return contains(path, part); });
 }
 
+/// The kernel lists only as many processes as are read.
+std::optional<std::uint32_t> first_process(const Directory& root, const std::string& directory) {
+  const auto file = root.open_file(directory + "/cgroup.procs");
+  std::array<char, 16> start{};
+  if (!file || ::read(file->get(), start.data(), start.size() - 1) <= 0) return std::nullopt;
+  std::string_view pids = start.data();
+  return parse_number<std::uint32_t>(take_until(pids, '\n'));
+}
+
 }  // namespace
 
 std::vector<std::string> child_cgroups(const Directory& root, const std::string& directory) {
@@ -55,9 +64,7 @@ std::optional<std::uint32_t> some_process(const Directory& root, const std::stri
   for (std::size_t i = 0; i < std::min(folders.size(), kMostBelowOwner); ++i) {
     const std::string folder = folders[i];
     if (contains(folder.substr(directory.size()), part)) {
-      const std::string pids = root.read(folder + "/cgroup.procs").or_empty();
-      std::string_view rest = pids;
-      if (const auto pid = parse_number<std::uint32_t>(take_until(rest, '\n'))) return pid;
+      if (const auto pid = first_process(root, folder)) return pid;
     }
     for (const std::string& name : child_cgroups(root, folder)) {
       folders.push_back(join_path(folder, name));
