@@ -38,10 +38,12 @@ bool NetReader::read_bytes(Namespace& space, Nanos now) const {
 
 std::int64_t NetReader::add_namespaces(const TaskList& tasks, TaskGroups& groups) {
   const Nanos now = monotonic_now();
+  auto last = namespaces_.end();  // The tasks in one namespace mostly follow each other.
   for (const Task* process : tasks.tasks) {
     const std::uint64_t id = process->network_namespace;
     if (id == 0 || id == host_namespace_ || !process->covered()) continue;
-    Namespace& space = namespaces_[id];
+    if (last == namespaces_.end() || last->first != id) last = namespaces_.try_emplace(id).first;
+    Namespace& space = last->second;
     if (process->ran) space.schedule.stir(now);
     // A pod's bytes go to a GPU holder if there is one, and to its sandbox only if nothing else
     // runs. Among equals they stay where they were.
