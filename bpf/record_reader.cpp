@@ -19,6 +19,14 @@ void raise(std::int64_t HookCounts::*field, std::uint64_t count, HookCounts& thr
   process.*field += growth;
 }
 
+void erase_runs(ThreadKey thread, Hooked& hooked) {
+  auto& runs = hooked.runs;
+  for (auto run = runs.lower_bound({thread.id, 0});
+       run != runs.end() && run->first.first == thread.id;) {
+    run = run->second.thread_start == thread.start ? runs.erase(run) : std::next(run);
+  }
+}
+
 }  // namespace
 
 void add_file(const gt_file_record& record, TracedTask& process) {
@@ -80,11 +88,7 @@ void RecordReader::read_thread(const gt_thread_record& record) {
                          now_);
   } else if (record.header.type == GT_THREAD_FREED) {
     process.threads.erase(key);
-    auto& runs = process.make_hooked().runs;
-    for (auto run = runs.lower_bound({key.id, 0});
-         run != runs.end() && run->first.first == key.id;) {
-      run = run->second.thread_start == key.start ? runs.erase(run) : std::next(run);
-    }
+    if (process.hooked) erase_runs(key, *process.hooked);
     brief_.take(*std::exchange(last_, nullptr));
   }
 }
