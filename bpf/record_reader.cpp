@@ -43,6 +43,7 @@ void add_file(const gt_file_record& record, TracedTask& process) {
 TracedTask& RecordReader::process_of(const gt_header& header) {
   if (last_ == nullptr || last_->key != key_of(header)) last_ = &table_.at(key_of(header));
   if (std::exchange(last_->reported, now_) != now_) {
+    last_->begin_pass();
     last_->gpu_files.clear();
     last_->listeners.clear();
     ThreadSigns& signs = last_->thread_signs;

@@ -69,6 +69,7 @@ std::vector<TracedTask*> Tracer::settle_all(const std::vector<std::uint32_t>& li
   live.reserve(table_.entries.size());
   for (auto place = table_.entries.begin(); place != table_.entries.end();) {
     TracedTask& process = place->second;
+    if (process.reported != now) process.begin_pass();
     process.listed = std::ranges::binary_search(listed, process.key.pid);
     // Where ioctls are sampled, a later one than the last that was seen may have been missed.
     if (process.last_ioctl < seen_since) process.last_ioctl.reset();

@@ -295,6 +295,7 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
         .health = {Status::Failed, Cause::Error, "cannot list /proc: " + pids.error().message()}};
   }
   table_.begin_pass();
+  for (auto& [key, process] : table_.entries) process.begin_pass();
   memberships_.forget_unused();
   if (std::exchange(matches_, query.nodes.matches) != query.nodes.matches) {
     for (auto& [key, process] : table_.entries) process.scans = {};

@@ -42,6 +42,10 @@ struct TaskEntry : Task {
   ThreadTotals threads;
   ScanSchedule scans;
 
+  void begin_pass() {
+    if (std::exchange(current, false)) born = ran = false;
+  }
+
   void note_run() {
     ++runs;
     ran = true;
@@ -65,15 +69,13 @@ class TaskTable {
     return place->second;
   }
 
+  /// Each entry must begin the pass too, before anything is noted of it.
   void begin_pass() {
     timespec now{};
     ::clock_gettime(CLOCK_BOOTTIME, &now);
     last_pass_began_ =
         std::exchange(pass_began_, std::chrono::seconds(now.tv_sec) + Nanos(now.tv_nsec));
     suspended_for_ = *pass_began_ - monotonic_now();
-    for (auto& [key, entry] : entries) {
-      if (std::exchange(entry.current, false)) entry.born = entry.ran = false;
-    }
   }
 
   /// Ends a pass that listed every process but cannot see exits. One that has gone is listed once
