@@ -90,23 +90,15 @@ __noinline int send_cgroups(__u64 key, __u64 address) {
   return 0;
 }
 
-// Makes sure that user space learns the paths behind `key`, and says whether they may be watched.
-static __always_inline bool introduce_cgroups(struct task_struct* task, __u64 key) {
+// Makes sure that user space learns the paths behind `key`, and gives the marks that they bring.
+static __always_inline __u32 introduce_cgroups(struct task_struct* task, __u64 key) {
   struct gt_cgroups* known = bpf_map_lookup_elem(&gt_cgroups, &key);
   if (!known) {
     send_cgroups(key, (__u64)BPF_CORE_READ(task, cgroups));
-    return true;
+    return GT_WATCHED;
   }
   if (known->last_pass != control.pass) known->last_pass = control.pass;
-  return !known->unwatched;
-}
-
-static __always_inline void update_watch_mark(struct task_struct* task, __u64 key) {
-  if (introduce_cgroups(task, key) && config.watching) {
-    set_marks(task->tgid, GT_WATCHED);
-  } else {
-    clear_marks(task->tgid, GT_WATCHED);
-  }
+  return (known->unwatched ? 0 : GT_WATCHED) | (known->kin ? GT_KIN : 0);
 }
 
 // Whether a process descends from a holder, in the same cgroups. PID 1 only keeps descriptors.
@@ -117,11 +109,9 @@ static __noinline bool inherits_kinship(struct task_struct* task, struct task_st
          BPF_CORE_READ(parent, cgroups) == BPF_CORE_READ(task, cgroups);
 }
 
-static __noinline void update_kin_mark(struct task_struct* task, __u64 key) {
-  const struct gt_cgroups* known = bpf_map_lookup_elem(&gt_cgroups, &key);
-  if ((known && known->kin) || inherits_kinship(task, task->real_parent)) {
-    set_marks(task->tgid, GT_KIN);
-  } else {
-    clear_marks(task->tgid, GT_KIN);
-  }
+static __noinline void update_marks(struct task_struct* task, __u32 of_cgroups) {
+  __u32 marks = config.watching ? of_cgroups : of_cgroups & GT_KIN;
+  if (!(marks & GT_KIN) && inherits_kinship(task, task->real_parent)) marks |= GT_KIN;
+  set_marks(task->tgid, marks);
+  clear_marks(task->tgid, (GT_WATCHED | GT_KIN) & ~marks);
 }

@@ -124,12 +124,10 @@ static __always_inline int list_task(struct bpf_iter__task* context, const bool 
   bool slept = false;
   if (speaks) {
     cgroups = cgroups_key(task);
+    const __u32 of_cgroups = introduce_cgroups(task, cgroups);
     if (hooked && !dead) {
-      update_watch_mark(task, cgroups);
-      update_kin_mark(task, cgroups);
+      update_marks(task, of_cgroups);
       slept = config.watching && has_slept(task, cgroups);
-    } else {
-      introduce_cgroups(task, cgroups);
     }
   }
   if (hooked && !is_covered(tgid)) {

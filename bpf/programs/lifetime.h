@@ -10,7 +10,7 @@
 static __always_inline void start_watching(struct task_struct* task) {
   if (config.watching && !(task->flags & PF_KTHREAD) && visible_pid(task)) {
     const __u64 cgroups = cgroups_key(task);
-    if (introduce_cgroups(task, cgroups)) set_marks(task->tgid, GT_WATCHED);
+    if (introduce_cgroups(task, cgroups) & GT_WATCHED) set_marks(task->tgid, GT_WATCHED);
   }
 }
 
