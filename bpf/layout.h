@@ -74,7 +74,6 @@ struct gt_window {
 // Mapped into user space.
 struct gt_control {
   __u64 dropped;
-  __u64 pass_began;
   __u64 exact_since;  // From when the syscall hooks have seen every call; 0 while they sample.
   struct gt_window window;
   __u32 own_tgid;    // The reader's PID on the host.
@@ -85,6 +84,7 @@ struct gt_control {
   __u8 devices_on_syscalls;
   __u8 awaits_ioctl;  // The hook on ioctls clears this, to show that it is called.
   __u32 pass;
+  __u32 pass_began_ms;  // It wraps.
   __u32 has_kin_cgroups;
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];

@@ -99,7 +99,7 @@ Read<TaskList> Tracer::read(const TaskQuery& query) {
 Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   const Nanos now = monotonic_now();
   const std::uint32_t pass = ++programs_->control().pass;
-  programs_->control().pass_began = static_cast<__u64>(now.count());
+  programs_->control().pass_began_ms = static_cast<__u32>(now / std::chrono::milliseconds(1));
   const std::vector<std::uint32_t>& listed = query.listed;
   if (hooks_) {
     for (const std::uint32_t pid : listed) {

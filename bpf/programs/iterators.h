@@ -41,14 +41,18 @@ static __always_inline bool has_process_exited(struct task_struct* task) {
   return (task->flags & PF_EXITING) && task->signal->live.counter == 0;
 }
 
-// A process's memory can shrink while it sleeps, so it is listed in full now and then.
-#define LONGEST_UNCHANGED_NS 8000000000ULL
+// While a process sleeps, its memory can shrink and its parent can end, so now and then those are
+// looked at. Less often it is listed in full, before user space would forget its thread.
+#define LONGEST_WITHOUT_LOOK_MS 8000
+#define LONGEST_WITHOUT_LISTING_MS 20000
 #define LISTING_PLACES 32768
 
-// When a process was last listed in full, and a hash of what it was like.
+// Hashes of what a process was like when it was last listed in full. The times may wrap.
 struct listing {
-  __u64 at;
-  __u64 state;
+  __u32 listed_ms;
+  __u32 looked_ms;
+  __u32 state;
+  __u32 memory_and_parent;
 };
 
 // By the remainder of the PID. Two processes that share a place are listed in full each time.
@@ -59,6 +63,10 @@ struct {
   __type(value, struct listing);
 } gt_listed SEC(".maps");
 
+static __noinline __u32 hash_of_memory_and_parent(struct task_struct* task) {
+  return scramble(scramble(rss_pages_of(task->mm)) ^ task->real_parent->tgid) >> 32;
+}
+
 // Whether a watched process that has one thread, and holds no GPU, has slept since it was last
 // listed in full. It must be asked of every process in every pass.
 static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
@@ -66,15 +74,21 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   struct listing* last = bpf_map_lookup_elem(&gt_listed, &place);
   if (!last) return false;
   const __u32 marks = marks_of(task->tgid);
-  __u64 state = 0;
-  if ((marks & ~GT_KIN) == GT_WATCHED && is_only_thread(task)) {
-    state = scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime);
-    state = scramble(state ^ state_of(task)) ^ marks;
+  if ((marks & ~GT_KIN) != GT_WATCHED || !is_only_thread(task)) {
+    last->state = 0;
+    return false;
   }
-  const __u64 age = control.pass_began - last->at;
+  const __u64 ran = scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime);
+  const __u32 state = (scramble(scramble(ran ^ state_of(task)) ^ marks) >> 32) | 1;
+  const __u32 now = control.pass_began_ms;
+  const __u32 age = now - last->listed_ms;
   // When its buffer is full, the kernel drops a task's output and runs the program for it again.
-  if (state && state == last->state && age > 0 && age < LONGEST_UNCHANGED_NS) return true;
-  *last = (struct listing){control.pass_began, state};
+  const bool is_same = state == last->state && age > 0 && age < LONGEST_WITHOUT_LISTING_MS;
+  if (is_same && now - last->looked_ms < LONGEST_WITHOUT_LOOK_MS) return true;
+  const __u32 found = hash_of_memory_and_parent(task);
+  last->looked_ms = now;
+  if (is_same && found == last->memory_and_parent) return true;
+  *last = (struct listing){now, now, state, found};
   return false;
 }
 

@@ -254,6 +254,23 @@ def test_syscall_rates(gputally, processes, cgroup):
     assert calls == pytest.approx(3000, rel=0.01)
 
 
+def test_memory_that_is_taken_from_a_sleeping_process_shows_within_ten_seconds(
+    gputally, processes, cgroup, folder
+):
+    size = 64 << 20
+    path = folder / "mapped"
+    path.write_bytes(bytes(size))
+    sleeper = processes.puppet(cgroup=cgroup)
+    sleeper.run(f"len(data := mmap.mmap({sleeper.open(path)}, 0, prot=mmap.PROT_READ))")
+    sleeper.run("sum(data[::4096])")
+    monitor = gputally.json("--watch-cgroups", cgroup.name)
+    before = monitor.row_when("owner", lambda row: row["rss_bytes"] > size)
+    os.truncate(path, 0)
+    after = monitor.row_when("owner", lambda row: row["rss_bytes"] < size)
+    assert after["unix_ms"] - before["unix_ms"] <= 10_000
+    assert after["ctx_voluntary_total"] == before["ctx_voluntary_total"]
+
+
 def test_caps_admit_holders_first_and_sum_the_rest(gputally, host):
     for number in range(5):
         host.process(100 + number, f"job{number}", nodes=[(195, 0)] if number == 4 else [])
