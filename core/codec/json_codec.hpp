@@ -11,6 +11,7 @@
 #include "core/model/health.hpp"
 #include "core/model/readings.hpp"
 #include "core/support/clock.hpp"
+#include "core/support/shared_text.hpp"
 #include "core/support/text.hpp"
 
 // Writes structs as JSON, and reads them back. The reader skips keys that it does not know, and
@@ -40,6 +41,7 @@ struct BasicWriter {
   static Json write(const std::string& text) {
     return text.empty() ? Json() : Json(printable(text));
   }
+  static Json write(const SharedText& shared) { return write(shared.text()); }
   static Json write(Nanos time) { return time.count(); }
   static Json write(Cause cause) { return write(std::string(word_of(cause))); }
   static Json write(Status status) {
@@ -138,6 +140,8 @@ struct Reader {
     expect(json.is_string(), "text");
     text = printable(json.get_ref<const std::string&>());
   }
+
+  static void read(const Json& json, SharedText& shared) { shared = as<std::string>(json); }
 
   static void read(const Json& json, Nanos& time) { time = Nanos(as<std::int64_t>(json)); }
 

@@ -11,7 +11,7 @@ constexpr std::size_t kMostAbsentGroups = 16;
 }  // namespace
 
 void OwnerGroups::post(const GroupSample& group, bool has_own_cgroup, Changes& changes) {
-  const auto [place, is_new] = groups_.try_emplace(group.id);
+  const auto [place, is_new] = groups_.try_emplace(group.id.text());
   Group& known = place->second;
   if (std::exchange(known.seen, true)) return;
   known.deltas.read(group.readings, false, changes);

@@ -68,9 +68,13 @@ Usage& OwnerLedger::post(const ProcessSample& process, const Posting& posting, b
 
 void OwnerLedger::post(const GroupSample& group, Changes& changes) {
   changes.clear();
-  if (const auto kept = owners_.find(group.owner); kept != owners_.end()) {
+  const std::string& key = group.owner.text();
+  if (&key == last_grouped_.first) {
+    last_grouped_.second->post(group, changes);
+  } else if (const auto kept = owners_.find(key); kept != owners_.end()) {
+    last_grouped_ = {&key, &kept->second};
     kept->second.post(group, changes);
-  } else if (const auto summed = overflowed_.find(group.owner); summed != overflowed_.end()) {
+  } else if (const auto summed = overflowed_.find(key); summed != overflowed_.end()) {
     summed->second->post(group, changes);
   }
 }
@@ -111,6 +115,7 @@ std::map<std::string, std::vector<Stake*>> OwnerLedger::end_sample(const Tick& t
   jobs_.clear();
   overflowed_.clear();
   last_posted_ = {};
+  last_grouped_ = {};
   return stakes;
 }
 

@@ -62,8 +62,9 @@ class OwnerLedger {
   std::unordered_map<std::string, Tenant> tenants_;
   /// Where the snapshot in hand has posted the owners that are not kept, by their keys.
   std::unordered_map<std::string_view, OwnerState*> overflowed_;
-  /// An owner's processes mostly follow each other in a snapshot.
+  /// An owner's processes mostly follow each other in a snapshot, and so do its groups.
   std::pair<const Owner*, OwnerState*> last_posted_;
+  std::pair<const std::string*, OwnerState*> last_grouped_;
   /// What the schedulers say in the snapshot in hand, by claim.
   std::map<std::string_view, const AllocationSample*> jobs_;
   std::vector<OwnerAccount> receipts_;

@@ -57,7 +57,9 @@ std::vector<GroupSample> group_samples(const std::vector<NamedTask>& named,
     for (auto [group, end] = net.equal_range(task); group != end; ++group) {
       samples.push_back(group->second);
     }
-    for (std::size_t i = first; i < samples.size(); ++i) samples[i].owner = identity->owner->key();
+    for (std::size_t i = first; i < samples.size(); ++i) {
+      samples[i].owner = {identity->owner, identity->owner->key()};
+    }
   }
   return samples;
 }

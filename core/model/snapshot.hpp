@@ -8,6 +8,7 @@
 #include "core/model/counts.hpp"
 #include "core/model/gpu_samples.hpp"
 #include "core/model/health.hpp"
+#include "core/support/shared_text.hpp"
 
 namespace gputally {
 
@@ -115,8 +116,8 @@ struct ProcessSample {
 /// Something that counts toward an owner once, however many of its processes share it: a cgroup,
 /// a network namespace, a listening socket.
 struct GroupSample {
-  std::string id;
-  std::string owner;                  ///< The owner's `key`.
+  SharedText id;
+  SharedText owner;                   ///< The owner's `key`.
   std::optional<ProcessKey> process;  ///< The one process whose row shows it too.
   Readings readings;
 };

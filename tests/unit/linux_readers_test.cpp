@@ -108,7 +108,7 @@ TEST_CASE("cgroup and network figures go to the owner of their tasks, once") {
   for (const GroupSample& group :
        group_samples(*IdentityReader(host, {}, 20s).read(tasks).value,
                      *CgroupReader(host).read(tasks).value, *NetReader(host).read(tasks).value)) {
-    CHECK(group.owner.ends_with(" train.service"));
+    CHECK(group.owner.text().ends_with(" train.service"));
     for (const auto& [id, value] : group.readings) sums[std::string(info(id).name)] += value;
   }
   CHECK(sums == decltype(sums){{"memory_bytes", 8192},
