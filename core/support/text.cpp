@@ -113,20 +113,20 @@ void append_number(std::string& out, std::int64_t value) {
   out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
 }
 
-void append_number(std::string& out, double value) {
+char* write_real(char* first, double value) {
+  char* const last = first + kLongestReal;
   // Most values are whole, and that is several times quicker.
   if (std::abs(value) < 1e15 && value == std::floor(value)) {
-    append_number(out, static_cast<std::int64_t>(value));
-    out += ".0";
-    return;
+    return std::copy_n(".0", 2, std::to_chars(first, last, static_cast<std::int64_t>(value)).ptr);
   }
-  std::array<char, 328> digits;  // DBL_MAX has 309 digits before the point.
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value,
-                                  std::chars_format::fixed, 9)
-                        .ptr;
-  std::string_view text(digits.data(), static_cast<std::size_t>(end - digits.data()));
-  while (text.ends_with('0') && !text.ends_with(".0")) text.remove_suffix(1);
-  out += text;
+  char* end = std::to_chars(first, last, value, std::chars_format::fixed, 9).ptr;
+  while (end[-1] == '0' && end[-2] != '.') --end;
+  return end;
+}
+
+void append_number(std::string& out, double value) {
+  std::array<char, kLongestReal> digits;
+  out.append(digits.data(), write_real(digits.data(), value));
 }
 
 std::string hex(std::uint64_t value, std::size_t digits) {

@@ -58,6 +58,10 @@ std::optional<std::int64_t> find_keyed_number(std::string_view text, std::string
 void append_number(std::string& out, std::int64_t value);
 /// Plain decimals, to the nanounit, with a point and no exponent.
 void append_number(std::string& out, double value);
+/// DBL_MAX has 309 digits before the point.
+constexpr std::size_t kLongestReal = 328;
+/// Writes the same text where there is room for `kLongestReal` characters, and gives its end.
+char* write_real(char* first, double value);
 
 /// `value` in lower-case hexadecimal, padded with zeros to `digits`.
 std::string hex(std::uint64_t value, std::size_t digits);

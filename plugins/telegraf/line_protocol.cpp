@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/support/text.hpp"
+#include "core/support/text_buffer.hpp"
 
 namespace gputally {
 namespace {
@@ -11,27 +11,18 @@ bool needs_escape(char c) {
   return c == ' ' || c == ',' || c == '=';
 }
 
-void append_key(std::string& out, char separator, std::string_view key) {
-  out += separator;
-  out += key;
-  out += '=';
-}
-
-void append_tag_value(std::string& out, std::string_view text) {
+void put_tag_value(TextBuffer& out, std::string_view text) {
   const auto is_plain = [](char c) { return c != '\\' && !needs_escape(c); };
-  if (std::ranges::all_of(text, is_plain)) {
-    out += text;
-    return;
-  }
+  if (std::ranges::all_of(text, is_plain)) return out.put(text);
   for (std::size_t i = 0; i < text.size(); ++i) {
     // The protocol has no escape for a backslash, so one that would escape something cannot stay.
     const char next = i + 1 < text.size() ? text[i + 1] : ' ';
     if (text[i] == '\\' && (needs_escape(next) || next == '\\' || next == '"')) {
-      out += '?';
+      out.put("?");
       continue;
     }
-    if (needs_escape(text[i])) out += '\\';
-    out += text[i];
+    if (needs_escape(text[i])) out.put("\\");
+    out.put(text.substr(i, 1));
   }
 }
 
@@ -40,31 +31,34 @@ void append_tag_value(std::string& out, std::string_view text) {
 std::string to_line_protocol(const Report& report, const MetricSelection& selection) {
   const std::string ending = ' ' + std::to_string(report.unix_ms) + "000000\n";
   constexpr std::size_t kUsualLine = 768;
-  std::string out;
-  out.reserve(report.rows.size() * kUsualLine);
+  std::string memory;
+  memory.reserve(report.rows.size() * kUsualLine);
+  TextBuffer out(std::move(memory));
   for (const Row& row : report.rows) {
-    const std::size_t line_start = out.size();
-    out.append("gputally_").append(info(row.kind()).name);
+    const std::size_t line_start = out.text().size();
+    out.put("gputally_", info(row.kind()).name);
     for (const Label& label : row.labels()) {
       if (label.info->role == Role::Detail) continue;
-      append_key(out, ',', label.info->name);
-      append_tag_value(out, label.text);
+      out.put(",", label.info->name, "=");
+      put_tag_value(out, label.text);
     }
     char separator = ' ';
     for (const Field& field : row.fields()) {
       selection.for_each_chosen(row.kind(), field, [&](std::string_view name, const Value& value) {
-        append_key(out, std::exchange(separator, ','), name);
-        std::visit([&](auto number) { append_number(out, number); }, value);
-        if (std::holds_alternative<std::int64_t>(value)) out += 'i';
+        out.put(std::string_view(&separator, 1), name, "=");
+        separator = ',';
+        if (const auto* real = std::get_if<double>(&value)) return out.put_real(*real);
+        out.put_integer(std::get<std::int64_t>(value));
+        out.put("i");
       });
     }
     if (separator == ' ') {
-      out.resize(line_start);
+      out.cut(line_start);
     } else {
-      out += ending;
+      out.put(ending);
     }
   }
-  return out;
+  return std::move(out).take();
 }
 
 }  // namespace gputally
