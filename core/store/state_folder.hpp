@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,9 +34,13 @@ enum class Access : std::uint8_t { Read, Append };
 /// Opens a regular file, and follows no link. It gives null for a file to read that is not there.
 File open_in(const Folder& folder, const std::string& name, Access access);
 
+/// The files that `replace_in` keeps open from call to call, by their device and inode.
+using KeptFiles = std::map<std::pair<std::uint64_t, std::uint64_t>, std::shared_ptr<void>>;
+
 /// Writes `text` to the file `spare`, and then gives that file the name `name` in one step. The
 /// file that had the name may become the spare, which the next call overwrites.
-void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text);
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text,
+                KeptFiles& kept);
 
 /// Text that changes with each boot. It may be empty.
 std::string boot_id();

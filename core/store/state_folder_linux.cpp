@@ -56,13 +56,12 @@ int descriptor_of(const Folder& folder) {
   return static_cast<const Descriptor*>(folder.handles.front().get())->get();
 }
 
-/// Gives the file and its size. It gives no file for one to read that is not there.
-std::pair<Descriptor, off_t> open_regular(const Folder& folder, const char* name, int flags) {
+/// Fills in `status` too. It gives no file for one to read that is not there.
+Descriptor open_regular(const Folder& folder, const char* name, int flags, struct stat& status) {
   Descriptor fd(::openat(descriptor_of(folder), name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                          kFileMode));
   if (!fd && errno == ENOENT && flags == O_RDONLY) return {};
   if (const int code = errno; !fd) fail(folder.name + '/' + name, code);
-  struct stat status {};
   if (::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
     fail(folder.name + '/' + name, EINVAL);
   }
@@ -70,7 +69,20 @@ std::pair<Descriptor, off_t> open_regular(const Folder& folder, const char* name
   if (flags != O_RDONLY && (status.st_mode & ACCESSPERMS) != kFileMode) {
     ::fchmod(fd.get(), kFileMode);
   }
-  return {std::move(fd), status.st_size};
+  return fd;
+}
+
+/// A descriptor for writing whichever file has the name now, which is mostly one of the two that
+/// are kept open. Fills in `status` too.
+int find_or_open(const Folder& folder, const char* name, KeptFiles& kept, struct stat& status) {
+  const bool is_there = ::fstatat(descriptor_of(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+  auto found = is_there ? kept.find({status.st_dev, status.st_ino}) : kept.end();
+  if (found == kept.end()) {
+    if (kept.size() > 1) kept.clear();
+    auto fd = std::make_shared<Descriptor>(open_regular(folder, name, O_WRONLY | O_CREAT, status));
+    found = kept.insert_or_assign({status.st_dev, status.st_ino}, std::move(fd)).first;
+  }
+  return static_cast<const Descriptor*>(found->second.get())->get();
 }
 
 }  // namespace
@@ -116,7 +128,8 @@ std::vector<Folder> believed_folders(const std::string& state_dir) {
 
 File open_in(const Folder& folder, const std::string& name, Access access) {
   const int flags = access == Access::Read ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND;
-  auto [fd, size] = open_regular(folder, name.c_str(), flags);
+  struct stat status {};
+  Descriptor fd = open_regular(folder, name.c_str(), flags, status);
   if (!fd) return nullptr;
   File file(::fdopen(fd.get(), access == Access::Read ? "r" : "w"));
   if (!file) fail(folder.name + '/' + name);
@@ -126,22 +139,26 @@ File open_in(const Folder& folder, const std::string& name, Access access) {
 
 // The two files trade names, and so are used in turn. A new file each time would cost four times
 // the CPU, and ext4 would write each one to the disk at once.
-void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text) {
-  const auto [fd, size] = open_regular(folder, spare, O_WRONLY | O_CREAT);
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text,
+                KeptFiles& kept) {
+  struct stat status {};
+  const int fd = find_or_open(folder, spare, kept, status);
+  const auto fail_to_write = [&] {
+    const int code = errno;
+    kept.clear();  // The fault may be the descriptor's.
+    fail(folder.name + '/' + spare, code);
+  };
   for (std::string_view rest = text; !rest.empty();) {
-    const ssize_t written = ::write(fd.get(), rest.data(), rest.size());
-    if (written < 0) fail(folder.name + '/' + spare);
+    const ssize_t written = ::pwrite(fd, rest.data(), rest.size(), rest.data() - text.data());
+    if (written < 0) fail_to_write();
     rest.remove_prefix(static_cast<std::size_t>(written));
   }
-  if (size > std::ssize(text) && ::ftruncate(fd.get(), std::ssize(text)) != 0) {
-    fail(folder.name + '/' + spare);
-  }
-  // There is nothing to trade with at first, and NFS cannot trade names.
+  if (status.st_size > std::ssize(text) && ::ftruncate(fd, std::ssize(text)) != 0) fail_to_write();
   const int at = descriptor_of(folder);
-  if (::renameat2(at, spare, at, name, RENAME_EXCHANGE) != 0 &&
-      ::renameat(at, spare, at, name) != 0) {
-    fail(folder.name + '/' + name);
-  }
+  if (::renameat2(at, spare, at, name, RENAME_EXCHANGE) == 0) return;
+  // There is nothing to trade with at first. NFS cannot trade names, and sends a file as it closes.
+  kept.clear();
+  if (::renameat(at, spare, at, name) != 0) fail(folder.name + '/' + name);
 }
 
 std::string boot_id() {

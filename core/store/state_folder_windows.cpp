@@ -91,7 +91,8 @@ File open_in(const Folder& folder, const std::string& name, Access access) {
   return open_believed(path, access == Access::Read ? "rb" : "ab");
 }
 
-void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text) {
+void replace_in(const Folder& folder, const char* name, const char* spare, std::string_view text,
+                KeptFiles& /*kept*/) {
   const fs::path path = folder.path / spare;
   write_all(open_believed(path, "wb"), text, path.string());
   fs::rename(path, folder.path / name);

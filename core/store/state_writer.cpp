@@ -117,7 +117,7 @@ void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& r
   if (text.size() > kLargestCheckpoint) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + kCheckpointName);
   }
-  replace_in(folder_, kCheckpointName, kSpareName, text);
+  replace_in(folder_, kCheckpointName, kSpareName, text, checkpoint_files_);
   buffer_ = std::move(text);
   if (!unwritten_.empty()) append_receipts(receipts_name(unix_ms));
 }

@@ -30,6 +30,7 @@ class StateWriter {
   std::string boot_id_ = boot_id();
   std::optional<std::int64_t> cleaned_on_day_;
   std::string buffer_;
+  KeptFiles checkpoint_files_;
   std::vector<OwnerAccount> unwritten_;
 };
 

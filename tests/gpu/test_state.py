@@ -231,6 +231,23 @@ def test_a_checkpoint_that_cannot_be_used_is_kept_aside(start, state, notebook, 
     assert state.report().keys() >= {"earlier", OWNER}
 
 
+@pytest.mark.parametrize("name", ["checkpoint.json", "checkpoint.spare"])
+def test_a_file_that_is_moved_away_is_written_no_more(start, state, notebook, name):
+    monitor = start(*state.options)
+    idle_for(monitor, 1)
+    path = state.checkpoint().with_name(name)
+    moved = path.rename(path.with_name("moved"))
+    write(path.with_name("other"), "another file").rename(path)
+    monitor.fresh()
+    text = moved.read_text()
+    for _ in range(4):
+        unix_ms = time.time() * 1000
+        monitor.fresh()
+        assert json.loads(state.checkpoint().read_text())["unix_ms"] >= unix_ms
+    assert moved.read_text() == text
+    assert not complaints(monitor)
+
+
 def test_a_checkpoint_is_whole_over_a_longer_or_torn_spare(start, state, notebook):
     write(state.path / "json-0-a/checkpoint.spare", "[" * 100_000)
     assert start(*state.options, "--count", 1).process.wait(30) == 0
