@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <tuple>
 
 // A struct can be written as JSON, and read back, once it has an overload of `members` that gives
@@ -11,7 +12,7 @@ enum class Presence : bool { Optional, Required };
 
 template <typename Struct, typename Field>
 struct Member {
-  const char* key;
+  std::string_view key;
   Field Struct::*field;
   Presence presence;
 };

@@ -134,12 +134,12 @@ class Engine::Loop {
       std::ranges::move(ledger_.take_receipts(), std::back_inserter(receipts_));
     }
     if (is_saving_) return true;
-    Checkpoint checkpoint = ledger_.save();
+    ledger_.save(checkpoint_);
     const std::vector<OwnerAccount> receipts = std::exchange(receipts_, {});
     is_saving_ = true;
     save_awaited_until_ = monotonic_now() + timing_.save_patience;
     lock.unlock();
-    LogLines lines = save_(std::move(checkpoint), receipts);
+    LogLines lines = save_(checkpoint_, receipts);
     lock.lock();
     is_saving_ = false;
     std::ranges::move(lines, std::back_inserter(save_lines_));
@@ -174,6 +174,7 @@ class Engine::Loop {
   bool stopping_ = false;
   bool is_resuming_;  ///< The ledger has a checkpoint, and has seen no snapshot since.
   bool is_saving_ = false;
+  Checkpoint checkpoint_;  ///< While `is_saving_`, it is the saving thread's alone.
   std::optional<Nanos> save_awaited_until_;  ///< It is absent once the saving thread is relieved.
   std::vector<OwnerAccount> receipts_;       ///< These wait for an earlier save to end.
   LogLines save_lines_;

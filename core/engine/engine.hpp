@@ -24,7 +24,7 @@ struct Persistence {
   std::optional<Checkpoint> start;
   /// Takes a checkpoint and the new receipts after each report, and gives lines for the log. It is
   /// called on the engine's threads, one call at a time. It may hang, and must not throw.
-  std::function<LogLines(Checkpoint, const std::vector<OwnerAccount>&)> save;
+  std::function<LogLines(const Checkpoint&, const std::vector<OwnerAccount>&)> save;
 };
 
 /// Runs a sampler on a thread of its own, and gives reports.

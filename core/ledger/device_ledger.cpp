@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "core/ledger/save_over.hpp"
+
 namespace gputally {
 namespace {
 
@@ -227,12 +229,11 @@ std::optional<double> DeviceLedger::reported_percent(const std::string& gpu) con
 }
 
 void DeviceLedger::save(Checkpoint& checkpoint) const {
-  for (const auto& [gpu, device] : devices_) {
+  save_over(checkpoint.devices, devices_, [](const Device& device) {
     const auto whole = device.trackers.find("");
-    checkpoint.devices[gpu] = {
-        device.account.totals, device.clock.save(),
-        whole != device.trackers.end() ? whole->second.save() : SavedPower{}};
-  }
+    return SavedDevice{device.account.totals, device.clock.save(),
+                       whole != device.trackers.end() ? whole->second.save() : SavedPower{}};
+  });
 }
 
 void DeviceLedger::restore(const Checkpoint& checkpoint) {

@@ -117,12 +117,11 @@ void Ledger::observe(const Snapshot& snapshot) {
   owners_.close_accounts(tick);
 }
 
-Checkpoint Ledger::save() const {
-  Checkpoint checkpoint{last_time_.value_or(restored_at_.value_or(Nanos{}))};
+void Ledger::save(Checkpoint& checkpoint) const {
+  checkpoint.time = last_time_.value_or(restored_at_.value_or(Nanos{}));
   devices_.save(checkpoint);
   owners_.save(checkpoint);
   processes_.save(checkpoint);
-  return checkpoint;
 }
 
 void Ledger::restore(const Checkpoint& checkpoint) {

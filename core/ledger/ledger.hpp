@@ -26,7 +26,8 @@ class Ledger {
   /// The accounts of the owners that ended with the last report.
   std::vector<OwnerAccount> take_receipts() { return owners_.take_receipts(); }
 
-  [[nodiscard]] Checkpoint save() const;
+  /// Overwrites `checkpoint`, whose memory serves again.
+  void save(Checkpoint& checkpoint) const;
   /// Carries on from a checkpoint of this boot. It must come before the first snapshot.
   void restore(const Checkpoint& checkpoint);
 

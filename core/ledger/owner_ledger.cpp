@@ -94,9 +94,14 @@ void OwnerLedger::close_accounts(const Tick& tick) {
 }
 
 void OwnerLedger::save(Checkpoint& checkpoint) const {
+  std::vector<OwnerAccount>& saved = checkpoint.owners;
+  std::size_t count = 0;
   for (const auto& [key, state] : owners_) {
-    if (auto account = state.account()) checkpoint.owners.push_back(std::move(*account));
+    if (!state.has_account()) continue;
+    if (count == saved.size()) saved.emplace_back();
+    state.save(saved[count++]);
   }
+  saved.resize(count);
 }
 
 void OwnerLedger::restore(const Checkpoint& checkpoint) {
@@ -153,7 +158,7 @@ void OwnerLedger::forget_ended_owners() {
       ++place;
       continue;
     }
-    if (auto account = state.account()) receipts_.push_back(std::move(*account));
+    if (state.has_account()) state.save(receipts_.emplace_back());
     place = owners_.erase(place);
   }
 }

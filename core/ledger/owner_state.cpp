@@ -1,7 +1,10 @@
 #include "core/ledger/owner_state.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
+
+#include "core/ledger/save_over.hpp"
 
 namespace gputally {
 namespace {
@@ -147,11 +150,13 @@ void OwnerState::end_sample(const Tick& tick, const DeviceLedger& devices,
   }
 }
 
-std::optional<OwnerAccount> OwnerState::account() const {
-  if (!from_unix_ms_) return std::nullopt;
-  return OwnerAccount{owner,          label.empty() ? owner.name : label,
-                      *from_unix_ms_, until_unix_ms_,
-                      usage.save(),   limits.times};
+void OwnerState::save(OwnerAccount& saved) const {
+  if (saved.owner != owner) saved.owner = owner;
+  saved.label = label.empty() ? owner.name : label;
+  saved.from_unix_ms = from_unix_ms_.value_or(0);
+  saved.until_unix_ms = until_unix_ms_;
+  usage.save(saved.gpus);
+  save_over(saved.limited, limits.times, std::identity());
 }
 
 void OwnerState::restore(const OwnerAccount& saved) {

@@ -30,8 +30,9 @@ class OwnerState : public Candidate {
   void end_sample(const Tick& tick, const DeviceLedger& devices,
                   std::map<std::string, std::vector<Stake*>>& stakes);
 
-  /// It is absent for an owner that has never held or been allocated a GPU.
-  [[nodiscard]] std::optional<OwnerAccount> account() const;
+  /// Whether the owner has ever held or been allocated a GPU. Only then can it be saved.
+  [[nodiscard]] bool has_account() const { return from_unix_ms_.has_value(); }
+  void save(OwnerAccount& saved) const;
   void restore(const OwnerAccount& saved);
   [[nodiscard]] bool is_over() const;
 

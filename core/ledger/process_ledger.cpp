@@ -84,9 +84,12 @@ Usage* ProcessLedger::usage(const ProcessKey& key) {
 }
 
 void ProcessLedger::save(Checkpoint& checkpoint) const {
+  auto last = std::exchange(checkpoint.processes, {});
   for (const auto& [key, rows] : rows_) {
     if (rows.usage.gpus.empty()) continue;
-    SavedHoldings& saved = checkpoint.processes[key.pid] = rows.usage.save();
+    checkpoint.processes.insert(last.extract(key.pid));
+    SavedHoldings& saved = checkpoint.processes[key.pid];
+    rows.usage.save(saved);
     for (auto& [gpu, holding] : saved) holding.totals.clear();
   }
 }

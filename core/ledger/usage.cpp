@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/ledger/save_over.hpp"
+
 namespace gputally {
 namespace {
 
@@ -43,10 +45,8 @@ void Usage::close_accounts(const Tick& tick) {
   for (auto& [gpu, holding] : gpus) holding.account.end_sample(tick.elapsed);
 }
 
-SavedHoldings Usage::save() const {
-  SavedHoldings saved;
-  for (const auto& [gpu, holding] : gpus) saved[gpu] = holding.save();
-  return saved;
+void Usage::save(SavedHoldings& saved) const {
+  save_over(saved, gpus, [](const Holding& holding) { return holding.save(); });
 }
 
 void Usage::restore(const SavedHoldings& saved) {

@@ -39,7 +39,7 @@ struct Usage {
   void end_sample(const Tick& tick, bool rated);
   /// Comes after `end_sample`, once the GPUs have been shared out.
   void close_accounts(const Tick& tick);
-  [[nodiscard]] SavedHoldings save() const;
+  void save(SavedHoldings& saved) const;
   void restore(const SavedHoldings& saved);
   void write(Row& row) const;
   void fold_into(Usage& other, bool shown);

@@ -1,12 +1,13 @@
 #include "core/store/checkpoint_format.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <charconv>
 #include <cstring>
 
 #include "core/codec/json_codec.hpp"
 #include "core/codec/snapshot_members.hpp"
+#include "core/support/text_buffer.hpp"
 
 // Users have stored these keys: add to them, and never rename one.
 
@@ -66,6 +67,13 @@ namespace {
 /// power cut can leave pages of both, and the mixture can be valid JSON.
 constexpr std::string_view kHashKey = R"(,"hash":)";
 
+/// The bytes that stand for themselves in a JSON string.
+constexpr auto kIsPlain = [] {
+  std::array<bool, 256> plain{};
+  for (std::size_t c = ' '; c <= '~'; ++c) plain.at(c) = c != '"' && c != '\\';
+  return plain;
+}();
+
 /// It takes eight bytes at a time: a hash of single bytes costs as much as making the text.
 std::uint64_t hash_of_text(std::string_view text) {
   constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
@@ -79,77 +87,89 @@ std::uint64_t hash_of_text(std::string_view text) {
 }
 
 /// Writes what codec::Reader reads, with no tree in between: a checkpoint is written at every poll.
+/// Each value ends in a comma, which the bracket after it takes back.
 class TextWriter {
  public:
-  explicit TextWriter(std::string& out) : out_(out) {}
+  explicit TextWriter(TextBuffer& out) : out_(out) {}
 
-  void write_file(const CheckpointFile& file) {
-    write(file);
-    --size_;
-    put(kHashKey, std::to_string(hash_of_text({out_.data(), size_})));
+  void write_file(const CheckpointParts& file) {
+    put(R"({"gputally_checkpoint":1,)");
+    write_member("boot_id", file.boot_id);
+    write_member("unix_ms", file.unix_ms);
+    write_member("ledger", file.ledger);
+    if (!file.ended.empty()) write_member("ended", file.ended);
+    take_comma_back();
+    const std::uint64_t hash = hash_of_text(out_.text());
+    put(kHashKey);
+    write(hash);
+    take_comma_back();
     // The kernel stores a file's size apart from its pages. Blanks keep the size the same from poll
     // to poll, so that a power cut does not leave one checkpoint's size with another's text.
     constexpr std::size_t kPage = 4096;
-    out_.resize(size_);
-    out_.append(kPage - 1 - (size_ + 1) % kPage, ' ').append("}\n");
+    out_.put_blanks(kPage - 1 - (out_.text().size() + 1) % kPage);
+    put("}\n");
   }
 
  private:
+  void put(std::string_view text) { out_.put(text); }
+
+  void take_comma_back() {
+    if (out_.text().ends_with(',')) out_.cut(out_.text().size() - 1);
+  }
+
+  void close(std::string_view bracket) {
+    take_comma_back();
+    out_.put(bracket, ",");
+  }
+
   template <std::integral Integer>
   void write(Integer number) {
-    constexpr std::size_t kLongest = 20;
-    char* first = room_for(kLongest);
-    size_ += static_cast<std::size_t>(std::to_chars(first, first + kLongest, number).ptr - first);
+    out_.put_integer(number);
+    out_.put(",");
   }
-  void write(bool flag) { put(flag ? "true" : "false"); }
+  void write(bool flag) { put(flag ? "true," : "false,"); }
   void write(Nanos time) { write(time.count()); }
 
   void write(double number) {
-    std::string text;
-    append_number(text, number);
-    put(text);
+    out_.put_real(number);
+    put(",");
   }
 
   void write(const std::string& text) {
-    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    if (!std::ranges::all_of(text, is_plain)) return put(codec::Json(printable(text)).dump());
-    put("\"", text, "\"");
+    const auto is_plain = [](char c) { return kIsPlain[static_cast<unsigned char>(c)]; };
+    if (!std::ranges::all_of(text, is_plain)) return put(codec::Json(printable(text)).dump() + ',');
+    out_.put("\"", text, "\",");
   }
 
   void write(const Readings& readings) {
     put("{");
     for (const auto& [id, value] : readings) write_member(info(id).name, value);
-    close('}');
+    close("}");
   }
 
   template <typename Key, typename T>
   void write(const std::map<Key, T>& values) {
     put("{");
     for (const auto& [key, value] : values) {
-      if constexpr (std::integral<Key>) {
-        write(std::to_string(key));
-      } else {
-        write(key);
-      }
-      put(":");
+      if constexpr (std::integral<Key>) put("\"");
+      write(key);
+      take_comma_back();
+      put(std::integral<Key> ? "\":" : ":");
       write(value);
-      put(",");
     }
-    close('}');
+    close("}");
   }
 
   template <typename T>
   void write(const std::vector<T>& values) {
     put("[");
-    for (const T& value : values) {
-      write(value);
-      put(",");
-    }
-    close(']');
+    for (const T& value : values) write(value);
+    close("]");
   }
 
   template <codec::Record T>
   void write(const T& record) {
+    static constexpr auto kMembers = members(codec::Of<T>{});
     put("{");
     const auto write_unless_empty = [&](const auto& member) {
       const auto& value = record.*member.field;
@@ -158,15 +178,14 @@ class TextWriter {
       }
       write_member(member.key, value);
     };
-    std::apply([&](auto... each) { (write_unless_empty(each), ...); }, members(codec::Of<T>{}));
-    close('}');
+    std::apply([&](const auto&... each) { (write_unless_empty(each), ...); }, kMembers);
+    close("}");
   }
 
   template <typename T>
   void write_member(std::string_view key, const T& value) {
-    put("\"", key, "\":");
+    out_.put("\"", key, "\":");
     write(value);
-    put(",");
   }
 
   template <typename T>
@@ -174,35 +193,15 @@ class TextWriter {
     if (value) write_member(key, *value);
   }
 
-  void close(char bracket) {
-    if (out_[size_ - 1] == ',') --size_;
-    put(std::string_view(&bracket, 1));
-  }
-
-  template <typename... Texts>
-  void put(const Texts&... texts) {
-    const std::size_t length = (std::string_view(texts).size() + ...);
-    char* next = room_for(length);
-    ((next = std::ranges::copy(std::string_view(texts), next).out), ...);
-    size_ += length;
-  }
-
-  char* room_for(std::size_t bytes) {
-    if (size_ + bytes > out_.size()) [[unlikely]] {
-      out_.resize(2 * (size_ + bytes));
-    }
-    return &out_[size_];
-  }
-
-  std::string& out_;
-  std::size_t size_ = 0;  ///< How much of `out_` is written.
+  TextBuffer& out_;
 };
 
 }  // namespace
 
-std::string to_text(const CheckpointFile& file, std::string buffer) {
-  TextWriter(buffer).write_file(file);
-  return buffer;
+std::string to_text(const CheckpointParts& file, std::string buffer) {
+  TextBuffer out(std::move(buffer));
+  TextWriter(out).write_file(file);
+  return std::move(out).take();
 }
 
 CheckpointFile parse_checkpoint(std::string_view text) {

@@ -103,7 +103,7 @@ void StateWriter::append_receipts(const std::string& name) {
   unwritten_.clear();
 }
 
-void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts,
+void StateWriter::save(const Checkpoint& checkpoint, const std::vector<OwnerAccount>& receipts,
                        std::int64_t unix_ms) {
   for (const OwnerAccount& receipt : receipts) {
     if (unwritten_.size() < kMostUnwritten) unwritten_.push_back(receipt);
@@ -112,8 +112,8 @@ void StateWriter::save(Checkpoint checkpoint, const std::vector<OwnerAccount>& r
   if (day != cleaned_on_day_) remove_old_receipts(unix_ms);
   cleaned_on_day_ = day;
   if (unwritten_.size() > kMostInCheckpoint) append_receipts(receipts_name(unix_ms));
-  std::string text = to_text({1, boot_id_, unix_ms, std::move(checkpoint), unwritten_},
-                             std::exchange(buffer_, {}));
+  std::string text =
+      to_text({boot_id_, unix_ms, checkpoint, unwritten_}, std::exchange(buffer_, {}));
   if (text.size() > kLargestCheckpoint) {
     throw std::system_error(EFBIG, std::generic_category(), folder_.name + '/' + kCheckpointName);
   }

@@ -17,7 +17,8 @@ class StateWriter {
   std::optional<Checkpoint> resume(const Complaint& complain);
 
   /// Throws std::system_error, and then keeps the receipts for the next call.
-  void save(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts, std::int64_t unix_ms);
+  void save(const Checkpoint& checkpoint, const std::vector<OwnerAccount>& receipts,
+            std::int64_t unix_ms);
 
  private:
   void set_aside(const std::string& name) const;

@@ -21,8 +21,10 @@ void gputally::fuzzing::try_input(std::string_view input) {
       ledger.restore(file.ledger);
       ledger.observe({.time = file.ledger.time, .unix_ms = file.unix_ms});
       encode(ledger.report());
-      file.ledger = ledger.save();
-      ensure(!codec::Json::parse(store::to_text(file), nullptr, false).is_discarded());
+      ledger.save(file.ledger);
+      const std::string saved =
+          store::to_text({file.boot_id, file.unix_ms, file.ledger, file.ended});
+      ensure(!codec::Json::parse(saved, nullptr, false).is_discarded());
     } catch (const std::invalid_argument&) {
       continue;
     }

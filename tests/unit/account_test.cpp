@@ -172,10 +172,14 @@ TEST_CASE("of two owners with one name the less trusted is renamed") {
               "memory_dedicated_bytes") == kGib);
 }
 
+std::string text_of(const Checkpoint& checkpoint) {
+  return store::to_text({"", 0, checkpoint, {}});
+}
+
 /// A new ledger that has read the last one's checkpoint from text.
 std::unique_ptr<Ledger> restarted(const Ledger& ledger) {
   auto next = std::make_unique<Ledger>(Rules{});
-  next->restore(store::parse_checkpoint(store::to_text({.ledger = ledger.save()})).ledger);
+  next->restore(store::parse_checkpoint(text_of(checkpoint_of(ledger))).ledger);
   return next;
 }
 
@@ -202,7 +206,7 @@ TEST_CASE("a checkpoint with pages of two polls is refused, though it is valid J
   for (int pid = 1; pid <= 20; ++pid) add_holder(scene, pid, "job" + std::to_string(pid));
   const auto next_text = [&] {
     scene.poll();
-    return store::to_text({.ledger = scene.ledger.save()});
+    return text_of(checkpoint_of(scene.ledger));
   };
   for (int second = 0; second < 20; ++second) scene.poll();
   const std::string older = next_text();
@@ -314,6 +318,7 @@ TEST_CASE("over random histories with restarts, the account adds up") {
     auto ledger = std::make_unique<Ledger>(Rules{});
     Counters counters;
     std::vector<OwnerAccount> accounts;
+    Checkpoint checkpoint;
     std::optional<Nanos> began;
     std::optional<std::int64_t> last_energy;
     double joules = 0;
@@ -326,6 +331,8 @@ TEST_CASE("over random histories with restarts, the account adds up") {
       ledger->observe(snapshot);
       counters.take(ledger->report());
       std::ranges::move(ledger->take_receipts(), std::back_inserter(accounts));
+      ledger->save(checkpoint);
+      REQUIRE(text_of(checkpoint) == text_of(checkpoint_of(*ledger)));
 
       const double observed = to_seconds(snapshot.time - began.value());
       const double used = counters.owners(metric("used_seconds_total"));
@@ -345,7 +352,7 @@ TEST_CASE("over random histories with restarts, the account adds up") {
       }
     }
     receipts += accounts.size();
-    std::ranges::move(ledger->save().owners, std::back_inserter(accounts));
+    std::ranges::move(checkpoint.owners, std::back_inserter(accounts));
     for (const Metric id : store::kReceiptMetrics) {
       CAPTURE(info(id).name);
       if (info(id).cumulative()) REQUIRE(sum_of(accounts, id) == Approx(counters.owners(id)));

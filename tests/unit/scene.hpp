@@ -34,6 +34,12 @@ inline ProcessSample process_of(std::uint32_t pid, const std::string& owner) {
               Identity{.comm = "job", .owner = std::make_shared<Owner>(Owner{owner, "program"})})};
 }
 
+inline Checkpoint checkpoint_of(const Ledger& ledger) {
+  Checkpoint checkpoint;
+  ledger.save(checkpoint);
+  return checkpoint;
+}
+
 /// A host that a test changes by hand between snapshots.
 struct Scene {
   explicit Scene(const Rules& rules = {}) : ledger(rules) {}

@@ -146,14 +146,14 @@ TEST_CASE("holders past a tenant's share of memory keep one account, and ended o
   CHECK(host.owner("crowd/other", "folded") == 1500 - 7);
   CHECK(host.owner("crowd/other", "processes") == 1500 - 7);
   CHECK(host.dropped() == 1500 - 7);
-  const Checkpoint checkpoint = host.ledger.save();
+  const Checkpoint checkpoint = checkpoint_of(host.ledger);
   CHECK(checkpoint.owners.size() == 2 * (8 + 512) + 1);
   CHECK(std::ranges::count(checkpoint.owners, "crowd/other", &OwnerAccount::label) == 1);
 
   host.processes.resize(1);
   host.clients.clear();
   host.poll();
-  CHECK(host.ledger.save().owners.size() == 512);
+  CHECK(checkpoint_of(host.ledger).owners.size() == 512);
   CHECK(host.ledger.take_receipts().size() == checkpoint.owners.size() - 512);
 }
 

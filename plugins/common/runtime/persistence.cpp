@@ -12,9 +12,9 @@ class Saver {
  public:
   explicit Saver(std::shared_ptr<store::StateWriter> writer) : writer_(std::move(writer)) {}
 
-  LogLines operator()(Checkpoint checkpoint, const std::vector<OwnerAccount>& receipts) {
+  LogLines operator()(const Checkpoint& checkpoint, const std::vector<OwnerAccount>& receipts) {
     try {
-      writer_->save(std::move(checkpoint), receipts, unix_now() / std::chrono::milliseconds(1));
+      writer_->save(checkpoint, receipts, unix_now() / std::chrono::milliseconds(1));
     } catch (const std::exception& error) {
       if (std::exchange(is_failing_, true)) return {};
       return {{Severity::Warning,
