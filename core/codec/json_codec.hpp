@@ -99,7 +99,7 @@ struct BasicWriter {
         if (is_default && member.presence == Presence::Optional) return;
       }
       Json value = write(record.*member.field);
-      if (!value.is_null()) object[member.key] = std::move(value);
+      if (!value.is_null()) object[std::string(member.key)] = std::move(value);
     };
     std::apply([&](auto... each) { (add(each), ...); }, members(Of<T>{}));
     return object;
