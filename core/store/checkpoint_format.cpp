@@ -93,68 +93,56 @@ class TextWriter {
   explicit TextWriter(TextBuffer& out) : out_(out) {}
 
   void write_file(const CheckpointParts& file) {
-    put(R"({"gputally_checkpoint":1,)");
+    out_.put(R"({"gputally_checkpoint":1,)");
     write_member("boot_id", file.boot_id);
     write_member("unix_ms", file.unix_ms);
     write_member("ledger", file.ledger);
     if (!file.ended.empty()) write_member("ended", file.ended);
     take_comma_back();
-    const std::uint64_t hash = hash_of_text(out_.text());
-    put(kHashKey);
-    write(hash);
-    take_comma_back();
+    out_.put(kHashKey, hash_of_text(out_.text()));
     // The kernel stores a file's size apart from its pages. Blanks keep the size the same from poll
     // to poll, so that a power cut does not leave one checkpoint's size with another's text.
     constexpr std::size_t kPage = 4096;
-    out_.put_blanks(kPage - 1 - (out_.text().size() + 1) % kPage);
-    put("}\n");
+    out_.put(std::string(kPage - 1 - (out_.text().size() + 1) % kPage, ' '), "}\n");
   }
 
  private:
-  void put(std::string_view text) { out_.put(text); }
-
   void take_comma_back() {
     if (out_.text().ends_with(',')) out_.cut(out_.text().size() - 1);
   }
 
-  void close(std::string_view bracket) {
+  template <typename Bracket>
+  void close(const Bracket& bracket) {
     take_comma_back();
     out_.put(bracket, ",");
   }
 
-  template <std::integral Integer>
-  void write(Integer number) {
-    out_.put_integer(number);
-    out_.put(",");
-  }
-  void write(bool flag) { put(flag ? "true," : "false,"); }
-  void write(Nanos time) { write(time.count()); }
-
-  void write(double number) {
-    out_.put_real(number);
-    put(",");
-  }
+  void write(Nanos time) { out_.put(time.count(), ","); }
 
   void write(const std::string& text) {
     const auto is_plain = [](char c) { return kIsPlain[static_cast<unsigned char>(c)]; };
-    if (!std::ranges::all_of(text, is_plain)) return put(codec::Json(printable(text)).dump() + ',');
+    if (!std::all_of(text.begin(), text.end(), is_plain))
+      return out_.put(codec::Json(printable(text)).dump(), ",");
     out_.put("\"", text, "\",");
   }
 
   void write(const Readings& readings) {
-    put("{");
+    out_.put("{");
     for (const auto& [id, value] : readings) write_member(info(id).name, value);
     close("}");
   }
 
   template <typename Key, typename T>
   void write(const std::map<Key, T>& values) {
-    put("{");
+    out_.put("{");
     for (const auto& [key, value] : values) {
-      if constexpr (std::integral<Key>) put("\"");
-      write(key);
-      take_comma_back();
-      put(std::integral<Key> ? "\":" : ":");
+      if constexpr (std::integral<Key>) {
+        out_.put("\"", key, "\":");
+      } else {
+        write(key);
+        take_comma_back();
+        out_.put(":");
+      }
       write(value);
     }
     close("}");
@@ -162,7 +150,7 @@ class TextWriter {
 
   template <typename T>
   void write(const std::vector<T>& values) {
-    put("[");
+    out_.put("[");
     for (const T& value : values) write(value);
     close("]");
   }
@@ -170,7 +158,7 @@ class TextWriter {
   template <codec::Record T>
   void write(const T& record) {
     static constexpr auto kMembers = members(codec::Of<T>{});
-    put("{");
+    out_.put("{");
     const auto write_unless_empty = [&](const auto& member) {
       const auto& value = record.*member.field;
       if constexpr (requires { value.empty(); }) {
@@ -184,8 +172,16 @@ class TextWriter {
 
   template <typename T>
   void write_member(std::string_view key, const T& value) {
-    out_.put("\"", key, "\":");
-    write(value);
+    if constexpr (std::same_as<T, bool>) {
+      out_.put("\"", key, "\":", value ? "true," : "false,");
+    } else if constexpr (std::same_as<T, Nanos>) {
+      write_member(key, value.count());
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      out_.put("\"", key, "\":", value, ",");
+    } else {
+      out_.put("\"", key, "\":");
+      write(value);
+    }
   }
 
   template <typename T>

@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <concepts>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,55 +14,58 @@ namespace gputally {
 class TextBuffer {
  public:
   /// `memory` lends its characters, so that a text which is made again and again allocates none.
-  explicit TextBuffer(std::string memory = {}) : out_(std::move(memory)) {}
+  explicit TextBuffer(std::string memory = {})
+      : out_(std::move(memory)), next_(out_.data()), end_(next_ + out_.size()) {}
+  TextBuffer(const TextBuffer&) = delete;
+  TextBuffer& operator=(const TextBuffer&) = delete;
 
-  template <typename... Texts>
-  [[gnu::always_inline]] void put(const Texts&... texts) {
-    const std::size_t length = (std::string_view(texts).size() + ...);
-    char* next = room_for(length);
-    ((next += std::string_view(texts).copy(next, std::string_view::npos)), ...);
-    size_ += length;
+  /// Each piece is a text, an integer, or a real number, which is written as `append_number` does.
+  template <typename... Pieces>
+  [[gnu::always_inline]] void put(const Pieces&... pieces) {
+    const std::size_t most = (longest(pieces) + ...);
+    if (most > static_cast<std::size_t>(end_ - next_)) [[unlikely]] {
+      grow(most);
+    }
+    char* next = next_;
+    ((next = write(next, pieces)), ...);
+    next_ = next;
   }
 
-  template <std::integral Integer>
-  void put_integer(Integer number) {
-    constexpr std::size_t kLongest = 20;
-    char* first = room_for(kLongest);
-    size_ += static_cast<std::size_t>(std::to_chars(first, first + kLongest, number).ptr - first);
-  }
-
-  void put_real(double number) {
-    char* first = room_for(kLongestReal);
-    size_ += static_cast<std::size_t>(write_real(first, number) - first);
-  }
-
-  void put_blanks(std::size_t count) {
-    std::memset(room_for(count), ' ', count);
-    size_ += count;
-  }
-
-  [[nodiscard]] std::string_view text() const { return {out_.data(), size_}; }
+  [[nodiscard]] std::string_view text() const { return {out_.data(), next_}; }
   /// Keeps only so many characters.
-  void cut(std::size_t size) { size_ = size; }
+  void cut(std::size_t size) { next_ = out_.data() + size; }
 
   std::string take() && {
-    out_.resize(size_);
+    out_.resize(text().size());
     return std::move(out_);
   }
 
  private:
-  char* room_for(std::size_t bytes) {
-    if (size_ + bytes > out_.size()) [[unlikely]] {
-      grow(bytes);
-    }
-    return &out_[size_];
+  static constexpr std::size_t kLongestInteger = 20;
+
+  static std::size_t longest(std::string_view text) { return text.size(); }
+  static std::size_t longest(std::integral auto /*number*/) { return kLongestInteger; }
+  static std::size_t longest(double /*number*/) { return kLongestReal; }
+
+  [[gnu::always_inline]] static char* write(char* first, std::string_view text) {
+    return first + text.copy(first, text.size());
   }
+  static char* write(char* first, std::integral auto number) {
+    return std::to_chars(first, first + kLongestInteger, number).ptr;
+  }
+  static char* write(char* first, double number) { return write_real(first, number); }
 
   /// The string's capacity doubles, and only what is about to be written is touched.
-  [[gnu::noinline]] void grow(std::size_t bytes) { out_.resize(size_ + bytes + 4096); }
+  [[gnu::noinline]] void grow(std::size_t bytes) {
+    const std::size_t size = text().size();
+    out_.resize(size + bytes + 4096);
+    cut(size);
+    end_ = out_.data() + out_.size();
+  }
 
   std::string out_;
-  std::size_t size_ = 0;  ///< How much of `out_` is written.
+  char* next_;  ///< The end of what is written.
+  char* end_;
 };
 
 }  // namespace gputally

@@ -45,11 +45,13 @@ std::string to_line_protocol(const Report& report, const MetricSelection& select
     char separator = ' ';
     for (const Field& field : row.fields()) {
       selection.for_each_chosen(row.kind(), field, [&](std::string_view name, const Value& value) {
-        out.put(std::string_view(&separator, 1), name, "=");
+        const std::string_view before(&separator, 1);
+        if (const auto* real = std::get_if<double>(&value)) {
+          out.put(before, name, "=", *real);
+        } else {
+          out.put(before, name, "=", std::get<std::int64_t>(value), "i");
+        }
         separator = ',';
-        if (const auto* real = std::get_if<double>(&value)) return out.put_real(*real);
-        out.put_integer(std::get<std::int64_t>(value));
-        out.put("i");
       });
     }
     if (separator == ' ') {
