@@ -137,7 +137,6 @@ class Arena:
 
     def peers(self, context_switches=False):
         """All three at once, and with no gputally: its hooks would slow their syscalls."""
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         collectd = f"""Interval 1
             BaseDir "{self.folder}"
             LoadPlugin processes
@@ -167,18 +166,31 @@ class Arena:
                 f"-web.listen-address=127.0.0.1:{port}",
             ],
         }
-        started = {name: self.start(*command, **quiet) for name, command in commands.items()}
+        started = {}
+        for name, command in commands.items():
+            with (self.folder / f"{name}.out").open("w") as output:
+                started[name] = self.start(*command, stdout=output, stderr=subprocess.DEVNULL)
         pids = {name: child_of(process) for name, process in started.items()}
         eventually(lambda: "crowd" in fetch(port, "/metrics")[1], timeout=60)
         time.sleep(WARM_UP)
 
-        # The exporter polls when it is scraped, which may take longer than a second.
+        def polls_printed():
+            marks = {"apps.plugin": "BEGIN netdata.apps_cpu", "collectd": "/ps_state-running"}
+            return {
+                name: (self.folder / f"{name}.out").read_text().count(mark)
+                for name, mark in marks.items()
+            }
+
+        # The exporter polls when it is scraped, which may take longer than a second. The others
+        # leave polls out when they fall behind, so theirs are counted too.
+        printed = polls_printed()
         before = {name: cpu_seconds(pid) for name, pid in pids.items()}
         began, scrapes = time.monotonic(), 0
         while time.monotonic() < began + self.seconds:
             time.sleep(1)
             scrapes += fetch(port, "/metrics")[0] == 200
-        polls = dict.fromkeys(pids, time.monotonic() - began) | {"process-exporter": scrapes}
+        polls = {name: count - printed[name] for name, count in polls_printed().items()}
+        polls["process-exporter"] = scrapes
         costs = {name: _cost(pid, before[name], polls[name]) for name, pid in pids.items()}
         for process in started.values():
             self.processes.end(process)
