@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +63,10 @@ def _rss_without_nvml(pid):
 def _cost(pid, cpu_before, polls):
     ms = (cpu_seconds(pid) - cpu_before) / polls * 1000
     return Cost(ms, status_mib(pid, "VmRSS"), status_mib(pid, "VmHWM"))
+
+
+def _read_past(process, mark):
+    assert any(mark in line for line in process.stdout), f"it ended before {mark}"
 
 
 class Arena:
@@ -148,50 +153,50 @@ class Arena:
               CollectContextSwitch {str(context_switches).lower()}
               ProcessMatch "all" ".*"
             </Plugin>\n"""
+        config = write(self.folder / "peer.conf", collectd)
         names = write(
             self.folder / "names.yml", 'process_names: [{name: "{{.Comm}}", cmdline: [".+"]}]'
         )
         port = free_port()
         commands = {
             "apps.plugin": ["/usr/lib/netdata/plugins.d/apps.plugin", 1],
-            "collectd": [
-                program("collectd"),
-                "-f",
-                "-C",
-                write(self.folder / "peer.conf", collectd),
-            ],
+            # It would hold the lines of several polls back.
+            "collectd": ["stdbuf", "-oL", program("collectd"), "-f", "-C", config],
             "process-exporter": [
                 program("prometheus-process-exporter"),
                 f"-config.path={names}",
                 f"-web.listen-address=127.0.0.1:{port}",
             ],
         }
-        started = {}
-        for name, command in commands.items():
-            with (self.folder / f"{name}.out").open("w") as output:
-                started[name] = self.start(*command, stdout=output, stderr=subprocess.DEVNULL)
-        pids = {name: child_of(process) for name, process in started.items()}
-        eventually(lambda: "crowd" in fetch(port, "/metrics")[1], timeout=60)
-        time.sleep(WARM_UP)
+        started = {
+            name: self.start(*command, stderr=subprocess.DEVNULL)
+            for name, command in commands.items()
+        }
 
-        def polls_printed():
-            marks = {"apps.plugin": "BEGIN netdata.apps_cpu", "collectd": "/ps_state-running"}
-            return {
-                name: (self.folder / f"{name}.out").read_text().count(mark)
-                for name, mark in marks.items()
-            }
-
-        # The exporter polls when it is scraped, which may take longer than a second. The others
-        # leave polls out when they fall behind, so theirs are counted too.
-        printed = polls_printed()
-        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-        began, scrapes = time.monotonic(), 0
-        while time.monotonic() < began + self.seconds:
+        def scrape():
             time.sleep(1)
-            scrapes += fetch(port, "/metrics")[0] == 200
-        polls = {name: count - printed[name] for name, count in polls_printed().items()}
-        polls["process-exporter"] = scrapes
-        costs = {name: _cost(pid, before[name], polls[name]) for name, pid in pids.items()}
-        for process in started.values():
-            self.processes.end(process)
-        return costs
+            eventually(lambda: "crowd" in fetch(port, "/metrics")[1], timeout=60)
+
+        polls = {
+            "apps.plugin": lambda: _read_past(started["apps.plugin"], "BEGIN netdata.apps_cpu"),
+            "collectd": lambda: _read_past(started["collectd"], "/ps_state-running"),
+            "process-exporter": scrape,
+        }
+        with ThreadPoolExecutor(len(polls)) as pool:
+            costs = list(pool.map(self._time_peer, map(started.get, polls), polls.values()))
+        return dict(zip(polls, costs, strict=True))
+
+    def _time_peer(self, process, await_poll):
+        """From the end of one poll to the end of another: a peer that falls behind leaves polls
+        out, so the seconds do not tell how many it made."""
+        pid = child_of(process)
+        warm = time.monotonic() + WARM_UP
+        while time.monotonic() < warm:
+            await_poll()
+        before, began, polls = cpu_seconds(pid), time.monotonic(), 0
+        while time.monotonic() < began + self.seconds:
+            await_poll()
+            polls += 1
+        cost = _cost(pid, before, polls)
+        self.processes.end(process)
+        return cost
