@@ -3,13 +3,28 @@
 A target that is missed is printed as such. Only a wrong row fails.
 """
 
+import random
+import statistics
+from typing import NamedTuple
+
 import pytest
 
-from harness.arena import Arena
+from harness.arena import Arena, Cost
 from harness.support import GPU
 
 SERVICE = "crowd.service"
 EVERY_ROW = ("--processes", "all", "--max-processes", 0)
+PAIRS = 5
+MEDIAN = PAIRS // 2
+
+
+class Pair(NamedTuple):
+    ours: Cost
+    peers: dict[str, Cost]
+
+    @property
+    def ratio(self):
+        return self.peers[cheapest(self.peers)].ms / self.ours.ms
 
 
 @pytest.fixture
@@ -37,13 +52,20 @@ def has(owners=1, processes=0, threads=1, process_rows=0, fields=()):
     return check
 
 
+def verdict(ratio, target):
+    return f" (target 1/{target}: {'met' if ratio >= target else 'MISSED'})" if target else ""
+
+
+def cheapest(peers):
+    return min(peers, key=lambda name: peers[name].ms)
+
+
 def show(work, cost, peers=None, against=None, target=None):
     line = f"{work}: {cost.ms:.2f} ms"
     if peers:
-        against = against or min(peers, key=lambda name: peers[name].ms)
+        against = against or cheapest(peers)
         ratio = peers[against].ms / cost.ms
-        line += f", 1/{ratio:.1f} of {against}"
-        line += f" (target 1/{target}: {'met' if ratio >= target else 'MISSED'})" if target else ""
+        line += f", 1/{ratio:.1f} of {against}{verdict(ratio, target)}"
     print(f"{line}; RSS {cost.rss:.1f} MiB, peak {cost.peak:.1f}, maps {cost.maps:.1f}", end="")
     print(f"; start {cost.start:.2f} s")
 
@@ -52,6 +74,25 @@ def measure_peers(arena, **options):
     peers = arena.peers(**options)
     print(", ".join(f"{name} {cost.ms:.0f} ms {cost.rss:.1f} MiB" for name, cost in peers.items()))
     return peers
+
+
+def compare_in_pairs(arena, work, target, *arguments, **options):
+    """The peers and gputally take shuffled turns, as the machine's speed drifts. It gives the
+    costs of each pair, in the order of their ratios."""
+    turns = {
+        "ours": lambda: arena.gputally(*arguments, **options),
+        "peers": lambda: measure_peers(arena),
+    }
+    shuffle = random.Random(1).sample
+    pairs = []
+    for _ in range(PAIRS):
+        costs = {name: turns[name]() for name in shuffle(list(turns), 2)}
+        show("  one pair", costs["ours"], costs["peers"])
+        pairs.append(Pair(**costs))
+    low, median, high = statistics.quantiles((pair.ratio for pair in pairs), method="inclusive")
+    print(f"{work}: 1/{median:.1f} of the cheapest peer", end="")
+    print(f", quartiles 1/{high:.1f} and 1/{low:.1f}{verdict(median, target)}")
+    return sorted(pairs, key=lambda pair: pair.ratio)
 
 
 def show_growth(what, small, large):
@@ -66,10 +107,8 @@ def test_1000_processes(arena, cgroup, watch):
     arena.crowd(cgroup.child(SERVICE), 100)
     few = arena.gputally(*watch, check=has(processes=100))
     arena.crowd(cgroup.child(SERVICE), 900)
-    peers = measure_peers(arena)
     check = has(processes=1000, fields=["memory_bytes", "cpu_throttled_fraction"])
-    many = arena.gputally(*watch, check=check)
-    show("1,000 watched", many, peers, target=20)
+    many, peers = compare_in_pairs(arena, "1,000 watched", 20, *watch, check=check)[MEDIAN]
     show_growth("processes", few, many)
     every = arena.gputally(*watch, *EVERY_ROW, check=has(processes=1000, process_rows=1000))
     show("with a row for each", every, peers, target=4)
@@ -78,10 +117,9 @@ def test_1000_processes(arena, cgroup, watch):
 
 def test_1000_processes_that_wake(arena, cgroup, watch):
     arena.crowd(cgroup.child(SERVICE), 1000, mode="wake")
-    peers = measure_peers(arena)
-    for mode, target in (("auto", 10), ("off", 1)):
-        cost = arena.gputally(*watch, "--bpf", mode, check=has(processes=1000))
-        show(f"1,000 that wake each second, --bpf {mode}", cost, peers, target=target)
+    work, check = "1,000 that wake each second", has(processes=1000)
+    pairs = compare_in_pairs(arena, f"{work}, --bpf off", 1, *watch, "--bpf", "off", check=check)
+    show(work, arena.gputally(*watch, check=check), pairs[MEDIAN].peers, target=10)
 
 
 def test_5000_processes(arena, cgroup, watch):
@@ -101,10 +139,9 @@ def test_containers(arena, cgroup, watch):
             arena.crowd(container, size, prefix=["unshare", "--net"])
 
     add(range(100), 10)
-    peers = measure_peers(arena)
     fields = ["memory_bytes", "cpu_throttled_fraction", "network_rx_bytes_s"]
-    few = arena.gputally(*watch, check=has(100, 1000, fields=fields))
-    show("1,000 in 100 containers", few, peers, target=10)
+    check = has(100, 1000, fields=fields)
+    few, _ = compare_in_pairs(arena, "1,000 in 100 containers", 10, *watch, check=check)[MEDIAN]
     add(range(100, 1000), 1)
     many = arena.gputally(*watch, "--max-owners", 0, check=has(1000, 1900, fields=fields))
     show_growth("cgroups", few, many)
@@ -120,20 +157,19 @@ def test_containers_that_wake(arena, cgroup, watch):
 
 def test_a_full_node(arena, cgroup, watch, host, nvml, state):
     prefix = arena.full_node(cgroup, host, nvml)
-    peers = measure_peers(arena)
 
     def check(report):
         assert sum(row["processes"] for row in report.all("owner")) == 5000
         assert [row["allocated"] for row in report.all("owner_gpu")] == [1] * 64
 
     # NVML's PIDs are the host's, so this one runs outside the arena, and sees the host's too.
-    cost = arena.gputally(
-        *watch, *state.options, check=check, prefix=prefix, env=nvml.environment()
+    outside = {"prefix": prefix, "env": nvml.environment()}
+    pairs = compare_in_pairs(
+        arena, "a full node", 20, *watch, *state.options, check=check, **outside
     )
-    show("a full node", cost, peers, target=20)
-    print(f"of that, in the kernel: {cost.kernel_ms:.1f} ms")
-    total = cost.rss + cost.child_rss
-    print(f"with the NVML child, less its library: {total:.1f} MiB", end="")
+    print(f"of the median pair's poll, in the kernel: {pairs[MEDIAN].ours.kernel_ms:.1f} ms")
+    total = max(cost.rss + cost.child_rss for cost, _ in pairs)
+    print(f"with the NVML child, less its library: at most {total:.1f} MiB", end="")
     print(f" (target 20: {'met' if total <= 20 else 'MISSED'})")
 
 
