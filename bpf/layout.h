@@ -84,7 +84,8 @@ struct gt_control {
   __u8 devices_on_syscalls;
   __u8 awaits_ioctl;  // The hook on ioctls clears this, to show that it is called.
   __u32 pass;
-  __u32 pass_began_ms;  // It wraps.
+  __u32 pass_began_ms;    // It wraps.
+  __u32 first_kept_pass;  // What earlier passes listed may not be in user space's table.
   __u32 has_kin_cgroups;
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];

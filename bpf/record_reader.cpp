@@ -117,6 +117,12 @@ void RecordReader::read_process(const gt_process_record& record) {
     process.readings.set(metric("rss_bytes"), std::int64_t{record.rss_pages} * kPageSize);
 }
 
+void RecordReader::read_unchanged(const gt_header& header) {
+  TracedTask& process = process_of(header);
+  has_missed_listing_ = has_missed_listing_ || process.passed < Nanos{};
+  process.passed = process.slept = now_;
+}
+
 void RecordReader::read_calls(std::string_view bytes) {
   const auto head = decode<gt_calls_head>(bytes);
   TracedTask& process = process_of(head.header);
@@ -169,8 +175,7 @@ void RecordReader::read(std::string_view record) {
     case GT_PROCESS:
       return read_process(decode<gt_process_record>(record));
     case GT_UNCHANGED:
-      process_of(header).passed = process_of(header).slept = now_;
-      return;
+      return read_unchanged(header);
     case GT_CALLS:
       return read_calls(record);
     case GT_WAITS:

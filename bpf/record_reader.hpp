@@ -34,12 +34,15 @@ class RecordReader {
       : table_(table), cgroups_(cgroups), brief_(brief), now_(now), pass_(pass) {}
 
   void read(std::string_view record);
+  /// Whether a process was said to be unchanged of which the table had no listing.
+  [[nodiscard]] bool has_missed_listing() const { return has_missed_listing_; }
 
  private:
   TracedTask& process_of(const gt_header& header);
   HookRun& run_of(TracedTask& process, const gt_thread_id& thread, std::uint64_t epoch) const;
   void read_thread(const gt_thread_record& record);
   void read_process(const gt_process_record& record);
+  void read_unchanged(const gt_header& header);
   void read_calls(std::string_view bytes);
   void read_waits(const gt_waits_record& record);
 
@@ -48,6 +51,7 @@ class RecordReader {
   BriefProcesses& brief_;
   Nanos now_;
   std::uint32_t pass_;
+  bool has_missed_listing_ = false;
   TracedTask* last_ = nullptr;  ///< Records of one process mostly come together.
 };
 

@@ -41,8 +41,10 @@ bool Tracer::settle(TracedTask& process, Nanos now) {
     if (hooks_) write_hook_counts(process);
   }
   if (process.hooked && process.hooked->runs.size() > 1) {
-    std::erase_if(process.hooked->runs,
-                  [&](const auto& run) { return now - run.second.seen > kKeepUnseenRun; });
+    // A sleeping process's counts are not sent, and go on when it wakes.
+    std::erase_if(process.hooked->runs, [&](const auto& run) {
+      return now - std::max(run.second.seen, process.slept) > kKeepUnseenRun;
+    });
   }
   if (process.reported == now) return true;
   // One that has exited stays until its threads' last totals have come.
@@ -100,6 +102,8 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   const Nanos now = monotonic_now();
   const std::uint32_t pass = ++programs_->control().pass;
   programs_->control().pass_began_ms = static_cast<__u32>(now / std::chrono::milliseconds(1));
+  // A sleeping process is listed only once, so what a pass has lost must be asked for again.
+  if (!std::exchange(is_table_whole_, false)) programs_->control().first_kept_pass = pass;
   const std::vector<std::uint32_t>& listed = query.listed;
   if (hooks_) {
     for (const std::uint32_t pid : listed) {
@@ -121,6 +125,7 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   std::int64_t lost = ring_.drain(sink);
 
   const std::vector<TracedTask*> live = settle_all(listed, now);
+  is_table_whole_ = !reader.has_missed_listing();
   files_.after_pass(live, now);
   std::set<std::string> held_owners = find_kin(table_.current());
   if (hooks_) {

@@ -43,6 +43,7 @@ class Tracer {
   CgroupSets cgroups_;
   FileTracker files_;
   std::uint64_t dropped_ = 0;
+  bool is_table_whole_ = false;  ///< It has all that the passes so far have listed.
   /// The processes in which gputally has run NVML, for as long as the table has them.
   std::unordered_set<ProcessKey, ProcessKey::Hash> own_children_;
 };

@@ -42,15 +42,14 @@ static __always_inline bool has_process_exited(struct task_struct* task) {
 }
 
 // While a process sleeps, its memory can shrink and its parent can end, so now and then those are
-// looked at. Less often it is listed in full, before user space would forget its thread.
+// looked at.
 #define LONGEST_WITHOUT_LOOK_MS 8000
-#define LONGEST_WITHOUT_LISTING_MS 20000
 #define LISTING_PLACES 32768
 
-// Hashes of what a process was like when it was last listed in full. The times may wrap.
+// Hashes of what a process was like when it was last listed in full.
 struct listing {
-  __u32 listed_ms;
-  __u32 looked_ms;
+  __u32 pass;
+  __u32 looked_ms;  // It wraps.
   __u32 state;
   __u32 memory_and_parent;
 };
@@ -81,14 +80,14 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   const __u64 ran = scramble(scramble(cgroups ^ start_of(task)) ^ task->se.sum_exec_runtime);
   const __u32 state = (scramble(scramble(ran ^ state_of(task)) ^ marks) >> 32) | 1;
   const __u32 now = control.pass_began_ms;
-  const __u32 age = now - last->listed_ms;
   // When its buffer is full, the kernel drops a task's output and runs the program for it again.
-  const bool is_same = state == last->state && age > 0 && age < LONGEST_WITHOUT_LISTING_MS;
+  const bool was_sent = last->pass != control.pass && last->pass >= control.first_kept_pass;
+  const bool is_same = was_sent && state == last->state;
   if (is_same && now - last->looked_ms < LONGEST_WITHOUT_LOOK_MS) return true;
   const __u32 found = hash_of_memory_and_parent(task);
   last->looked_ms = now;
   if (is_same && found == last->memory_and_parent) return true;
-  *last = (struct listing){now, now, state, found};
+  *last = (struct listing){control.pass, now, state, found};
   return false;
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import statistics
+import time
 from pathlib import Path
 
 import pytest
@@ -269,6 +270,23 @@ def test_memory_that_is_taken_from_a_sleeping_process_shows_within_ten_seconds(
     after = monitor.row_when("owner", lambda row: row["rss_bytes"] < size)
     assert after["unix_ms"] - before["unix_ms"] <= 10_000
     assert after["ctx_voluntary_total"] == before["ctx_voluntary_total"]
+
+
+def test_a_process_that_wakes_from_a_long_sleep_counts_nothing_twice(gputally, processes, cgroup):
+    job = processes.puppet(cgroup=cgroup)
+    monitor = gputally.json(
+        "--watch-cgroups", cgroup.name, "--bpf", "trace", "--runqueue-histogram"
+    )
+    calls = "len([os.getppid() for _ in range(100)])"
+    job.run(calls)
+    job.run("sum(range(10**7))")
+    time.sleep(1)
+    before = monitor.fresh().one("owner")
+    time.sleep(32)  # What is known of a thread that has gone is kept for 30 s.
+    job.run(calls)
+    report = monitor.fresh()
+    assert report.one("owner_syscall", name="getppid")["calls_total"] == 200
+    assert 0 < report.one("owner")["cpu_seconds_total"] - before["cpu_seconds_total"] < 0.02
 
 
 def test_caps_admit_holders_first_and_sum_the_rest(gputally, host):
