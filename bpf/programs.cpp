@@ -81,8 +81,10 @@ void Programs::choose_hooks(const KernelHooks& kernel) {
   const auto load_if = [](bool is_wanted, std::initializer_list<bpf_program*> programs) {
     for (bpf_program* program : programs) bpf_program__set_autoload(program, is_wanted);
   };
-  load_if(true, {all.gt_tasks, all.gt_files, all.gt_fork, all.gt_exit, all.gt_free,
-                 all.gt_sys_enter, all.gt_sys_exit});
+  load_if(kernel.casts, {all.gt_tasks_ahead});
+  load_if(!kernel.casts, {all.gt_tasks});
+  load_if(true,
+          {all.gt_files, all.gt_fork, all.gt_exit, all.gt_free, all.gt_sys_enter, all.gt_sys_exit});
   load_if(config.watching != 0, {all.gt_attach});
   load_if(config.histogram != 0, {all.gt_wakeup, all.gt_wakeup_new, all.gt_switch});
 
@@ -133,7 +135,9 @@ Errno Programs::attach_hooks() {
 Errno Programs::attach_iterators(bool hooks) {
   const auto& all = skeleton_->progs;
   files_program_ = hooks ? all.gt_files : all.gt_files_alone;
-  tasks_ = link_iterator(hooks ? all.gt_tasks : all.gt_tasks_alone);
+  for (const bpf_program* program : {all.gt_tasks, all.gt_tasks_ahead, all.gt_tasks_alone}) {
+    if (bpf_program__autoload(program)) tasks_ = link_iterator(program);
+  }
   if (tasks_) files_ = link_iterator(files_program_);
   return {files_ ? 0 : errno};
 }
