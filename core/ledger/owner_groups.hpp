@@ -2,6 +2,8 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "core/ledger/counter_deltas.hpp"
 #include "core/model/snapshot.hpp"
@@ -23,7 +25,14 @@ class OwnerGroups {
     bool has_kills = false;
   };
 
+  /// The group with this id, and whether it is new.
+  std::pair<Group&, bool> find(const SharedText& id);
+
   std::unordered_map<std::string, Group> groups_;
+  /// The groups as the last snapshot had them. The next one mostly shares their ids, in this order,
+  /// which spares a hash of each long path.
+  std::vector<std::pair<SharedText, Group*>> order_;
+  std::size_t posted_ = 0;
   bool has_kills_count_ = false;  ///< Some snapshot has had a count of OOM kills.
   bool had_kills_count_ = false;  ///< One before the snapshot in hand has.
 };
