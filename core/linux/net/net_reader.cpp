@@ -1,6 +1,7 @@
 #include "core/linux/net/net_reader.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "core/linux/net/listener_reader.hpp"

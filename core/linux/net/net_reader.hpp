@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "core/linux/host/host.hpp"
@@ -11,7 +10,7 @@
 namespace gputally {
 
 /// Groups that count toward the owner of a task. They do not name that owner yet.
-using TaskGroups = std::multimap<const Task*, GroupSample>;
+using TaskGroups = std::unordered_multimap<const Task*, GroupSample>;
 
 /// Reads the bytes of each network namespace but the host's, and each listener's accept queue.
 class NetReader {
