@@ -65,10 +65,11 @@ Nanos Tracer::ioctls_seen_since() const {
   return exact_since == 0 ? Nanos::max() : Nanos(static_cast<std::int64_t>(exact_since));
 }
 
-std::vector<TracedTask*> Tracer::settle_all(const std::vector<std::uint32_t>& listed, Nanos now) {
+Tracer::Settled Tracer::settle_all(const std::vector<std::uint32_t>& listed, Nanos now) {
   const Nanos seen_since = ioctls_seen_since();
-  std::vector<TracedTask*> live;
-  live.reserve(table_.entries.size());
+  Settled settled;
+  settled.found.reserve(table_.entries.size());
+  settled.live.reserve(table_.entries.size());
   for (auto place = table_.entries.begin(); place != table_.entries.end();) {
     TracedTask& process = place->second;
     if (process.reported != now) process.begin_pass();
@@ -77,11 +78,15 @@ std::vector<TracedTask*> Tracer::settle_all(const std::vector<std::uint32_t>& li
     if (process.last_ioctl < seen_since) process.last_ioctl.reset();
     const bool keep = settle(process, now);
     if (!keep || process.exited) files_.forget(process);
-    if (process.current && !process.exited) live.push_back(&process);
+    if (process.current && keep) settled.found.push_back(&process);
+    if (process.current && !process.exited) settled.live.push_back(&process);
     place = keep || !hooks_ ? std::next(place) : table_.entries.erase(place);
   }
-  if (!hooks_) table_.retire_missing();
-  return live;
+  if (!hooks_) {
+    table_.retire_missing();
+    settled.found = table_.current();
+  }
+  return settled;
 }
 
 Read<TaskList> Tracer::read(const TaskQuery& query) {
@@ -124,10 +129,10 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   programs_->list_tasks(sink);
   std::int64_t lost = ring_.drain(sink);
 
-  const std::vector<TracedTask*> live = settle_all(listed, now);
+  const auto [found, live] = settle_all(listed, now);
   is_table_whole_ = !reader.has_missed_listing();
   files_.after_pass(live, now);
-  std::set<std::string> held_owners = find_kin(table_.current());
+  std::set<std::string> held_owners = find_kin(found);
   if (hooks_) {
     programs_->control().has_kin_cgroups = held_owners.empty() ? 0 : 1;
     cgroups_.cover(std::move(held_owners), pass);
@@ -140,7 +145,7 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
 
   const std::uint64_t dropped = std::atomic_ref(programs_->control().dropped);
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
-  TaskList list{.tasks = table_.list(),
+  TaskList list{.tasks = TracedTable::list(found),
                 .cgroup_origin = CgroupOrigin::Top,
                 .suspended_for = table_.suspended_for(),
                 .syscall_coverage = coverage};

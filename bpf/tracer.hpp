@@ -26,8 +26,12 @@ class Tracer {
   Read<TaskList> make_pass(const TaskQuery& query);
   /// Says whether the process is to be kept.
   bool settle(TracedTask& process, Nanos now);
-  /// Brings the table up to date with a pass's records, and gives the processes that are alive.
-  std::vector<TracedTask*> settle_all(const std::vector<std::uint32_t>& listed, Nanos now);
+  struct Settled {
+    std::vector<Task*> found;
+    std::vector<TracedTask*> live;  ///< Those of them that have not exited.
+  };
+  /// Brings the table up to date with a pass's records.
+  Settled settle_all(const std::vector<std::uint32_t>& listed, Nanos now);
   void write_hook_counts(TracedTask& process) const;
   /// From when the hooks have seen every ioctl.
   [[nodiscard]] Nanos ioctls_seen_since() const;

@@ -320,8 +320,10 @@ Read<TaskList> ProcReader::read(const TaskQuery& query) {
   kept_count_ = static_cast<std::size_t>(std::ranges::count_if(
       slots_, [](const auto& entry) { return entry.second.kept.has_value(); }));
 
-  Read<TaskList> read{
-      TaskList{table_.list(), host_->proc_cgroup_origin}, now, {}, std::exchange(malformed_, 0)};
+  Read<TaskList> read{TaskList{decltype(table_)::list(table_.current()), host_->proc_cgroup_origin},
+                      now,
+                      {},
+                      std::exchange(malformed_, 0)};
   if (host_->proc->is_procfs()) read.value->suspended_for = table_.suspended_for();
   // A protected process or two is no fault, but a policy that hides most of them is.
   if (host_->may_read_all ? hidden * 2 <= processes : hidden == 0 && !io_denied) return read;

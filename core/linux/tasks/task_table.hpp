@@ -101,13 +101,15 @@ class TaskTable {
     return tasks;
   }
 
-  /// The tasks for this poll's TaskList.
-  std::vector<const Task*> list() {
+  /// The tasks for this poll's TaskList, among the entries that the pass has `found`.
+  static std::vector<const Task*> list(const std::vector<Task*>& found) {
     std::vector<const Task*> tasks;
-    for (auto& [key, entry] : entries) {
+    tasks.reserve(found.size());
+    for (Task* task : found) {
+      auto& entry = static_cast<Entry&>(*task);
       const bool wanted = entry.covered() || entry.watched() || entry.touched_gpu ||
                           entry.was_covered || entry.listed || entry.is_kin;
-      if (!wanted || !entry.current || !entry.cgroups) continue;
+      if (!wanted || !entry.cgroups) continue;
       entry.was_covered = entry.covered() || entry.exited;
       tasks.push_back(&entry);
     }
