@@ -12,12 +12,10 @@ void take_growth(Counts& last, const Counts& now, Counts& growth) {
   }
 }
 
-MemoryUse take_growth(std::optional<MemoryUse>& last, const ProcessSample& process,
-                      const Changes& changes) {
+MemoryUse take_growth(std::optional<MemoryUse>& last, const ProcessSample& process) {
   const auto before = std::exchange(last, std::nullopt);
   if (!process.threads || process.ended) return {};
-  const auto rss = std::ranges::find(changes, metric("rss_bytes"), &Change::metric);
-  last = {process.threads->major_faults, rss != changes.end() ? rss->level : 0};
+  last = {process.threads->major_faults, process.readings.get(metric("rss_bytes")).value_or(0)};
   if (!before) return {};
   return {std::max<std::int64_t>(last->major_faults - before->major_faults, 0),
           last->rss - before->rss};
@@ -49,7 +47,7 @@ void ProcessLedger::post(const ProcessSample& process, Nanos now, Posting& posti
   }
   take_growth(state.syscalls, process.syscalls, posting.syscalls);
   take_growth(state.waits, process.waits, posting.waits);
-  posting.memory_growth = take_growth(state.memory, process, posting.changes);
+  posting.memory_growth = take_growth(state.memory, process);
   if (process.ended) {
     std::erase_if(posting.changes,
                   [](const Change& change) { return !info(change.metric).cumulative(); });
