@@ -23,20 +23,6 @@ bool attaches_fentry(int function) {
   return program && Descriptor(bpf_raw_tracepoint_open(nullptr, program.get()));
 }
 
-/// A call to a kernel function also needs the JIT, which a site can turn off.
-bool calls_cast(int function, int type) {
-  constexpr __u8 kSet = BPF_ALU64 | BPF_MOV | BPF_K;
-  const std::array<bpf_insn, 5> cast_null{
-      {{.code = kSet, .dst_reg = BPF_REG_1},
-       {.code = kSet, .dst_reg = BPF_REG_2, .imm = type},
-       {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = function},
-       {.code = kSet},
-       {.code = BPF_JMP | BPF_EXIT}}};
-  return static_cast<bool>(
-      Descriptor(bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "gt_probe", "Dual MIT/GPL",
-                               cast_null.data(), cast_null.size(), nullptr)));
-}
-
 }  // namespace
 
 KernelHooks probe_kernel_hooks() {
@@ -46,15 +32,13 @@ KernelHooks probe_kernel_hooks() {
     return btf__find_by_name_kind(types.get(), name, BTF_KIND_FUNC);
   };
   const int ioctl = function("security_file_ioctl");
-  const int cast = function("bpf_rdonly_cast");
-  const int task = btf__find_by_name_kind(types.get(), "task_struct", BTF_KIND_STRUCT);
   return {.fentry = ioctl > 0 && attaches_fentry(ioctl),
           // Without this file libbpf would make kprobes in tracefs, where they outlive a crash.
           .kprobes = ::access("/sys/bus/event_source/devices/kprobe/type", R_OK) == 0,
           .socket_tracepoints = btf__find_by_name_kind(types.get(), "btf_trace_sock_send_length",
                                                        BTF_KIND_TYPEDEF) > 0,
           .compat_ioctl = function("security_file_ioctl_compat") > 0,
-          .casts = cast > 0 && calls_cast(cast, task),
+          .casts = function("bpf_rdonly_cast") > 0,
           .sendpage = function("tcp_sendpage") > 0};
 }
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "bpf/kernel_hooks.hpp"
 #include "core/support/memory.hpp"
@@ -172,6 +173,11 @@ Result<std::shared_ptr<Programs>> Programs::load(const gt_config& config, bool h
   const libbpf_print_fn_t previous = libbpf_set_print(print_if_asked);
   KernelHooks kernel = hooks ? probe_kernel_hooks() : KernelHooks{};
   Errno error = programs->start(config, hooks ? &kernel : nullptr);
+  // Casts only save time, so they must not cost the hooks. They need the JIT, for one thing.
+  if (error.code != 0 && std::exchange(kernel.casts, false)) {
+    programs.reset(new Programs);  // NOLINT(modernize-make-shared): the constructor is private.
+    error = programs->start(config, &kernel);
+  }
   // If fentry programs are never called, requests must not rest on them either.
   if (error.code == 0 && kernel.fentry && programs->control().devices_on_syscalls != 0) {
     kernel.fentry = kernel.kprobes = false;

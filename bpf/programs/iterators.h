@@ -92,9 +92,8 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   return false;
 }
 
-static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
-  struct seq_file* seq = context->meta->seq;
-  struct task_struct* task = context->task;
+static __always_inline int list_task(struct seq_file* seq, struct task_struct* task,
+                                     const bool hooked) {
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
   if (!hooked || config.watching || is_covered(tgid)) fetch_for_has_slept(task);
@@ -170,7 +169,7 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
 
 SEC("iter/task")
 int gt_tasks(struct bpf_iter__task* context) {
-  return list_task(context, true);
+  return list_task(context->meta->seq, context->task, true);
 }
 
 // The same, and faster, where the kernel allows it.
@@ -178,7 +177,7 @@ SEC("iter/task")
 int gt_tasks_ahead(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (task) fetch_ahead(task);
-  return list_task(context, true);
+  return list_task(context->meta->seq, task, true);
 }
 
 SEC("iter/task_file")
@@ -188,7 +187,7 @@ int gt_files(struct bpf_iter__task_file* context) {
 
 SEC("iter/task")
 int gt_tasks_alone(struct bpf_iter__task* context) {
-  return list_task(context, false);
+  return list_task(context->meta->seq, context->task, false);
 }
 
 SEC("iter/task_file")
