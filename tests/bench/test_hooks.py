@@ -5,12 +5,14 @@ with nothing attached. A target that is missed is printed as such. Only a wrong 
 """
 
 import contextlib
+import ctypes
 import itertools
 import os
 import random
 import re
 import signal
 import statistics
+import struct
 import time
 from pathlib import Path
 
@@ -61,6 +63,21 @@ def stopped_between_windows(monitor, detached=("sys_enter", "tcp_rcv_space_adjus
     eventually(stop, timeout=3)
     yield
     os.kill(pid, signal.SIGCONT)
+
+
+def switch_an_empty_program(seconds):
+    """As often as there are windows, on a tracepoint that nothing passes. What that costs others is
+    the kernel's patching of its own code."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    raw_tracepoint, return_0 = 17, struct.pack("<QQ", 0xB7, 0x95)
+    empty = libbpf.bpf_prog_load(raw_tracepoint, None, b"GPL", return_0, ctypes.c_size_t(2), None)
+    for _ in range(round(seconds * 10)):
+        link = libbpf.bpf_raw_tracepoint_open(b"oom_score_adj_update", empty)
+        assert link >= 0
+        time.sleep(0.01)
+        os.close(link)
+        time.sleep(0.09)
+    os.close(empty)
 
 
 class Caller:
@@ -142,15 +159,15 @@ def test_nginx(gputally, processes, cgroup, folder):
         """nginx makes one write for each."""
         return int(re.search(r"syscw: (\d+)", Path(f"/proc/{worker}/io").read_text())[1])
 
-    def cpu_per_request():
+    def cpu_per_request(wait=time.sleep):
         cpu, before = cpu_seconds(worker), replies()
-        time.sleep(0.2)
+        wait(0.2)
         return (cpu_seconds(worker) - cpu) / (replies() - before)
 
-    def alone():
+    def alone(wait=time.sleep):
         watch_only(None)
         with stopped_between_windows(monitor):
-            return cpu_per_request()
+            return cpu_per_request(wait)
 
     def while_watching(pid):
         assert coverage(watch_only(pid)) < 1
@@ -171,6 +188,7 @@ def test_nginx(gputally, processes, cgroup, folder):
         "watched": lambda: while_watching(worker),
         "while another server is watched": lambda: while_watching(other.pid),
         "watched, with no windows": lambda: without_windows(worker),
+        "with no gputally, and an empty program switched": lambda: alone(switch_an_empty_program),
     }
     ratios = shuffled_rounds(300, {NOTHING: alone} | cases)
     os.sched_setaffinity(0, cpus)
