@@ -38,7 +38,6 @@ KernelHooks probe_kernel_hooks() {
           .socket_tracepoints = btf__find_by_name_kind(types.get(), "btf_trace_sock_send_length",
                                                        BTF_KIND_TYPEDEF) > 0,
           .compat_ioctl = function("security_file_ioctl_compat") > 0,
-          .casts = function("bpf_rdonly_cast") > 0,
           .sendpage = function("tcp_sendpage") > 0};
 }
 

@@ -9,7 +9,6 @@ struct KernelHooks {
   bool kprobes = false;
   bool socket_tracepoints = false;
   bool compat_ioctl = false;  ///< 32-bit ioctls pass a function of their own.
-  bool casts = false;         ///< A program may give an address a type, and read from it directly.
   bool sendpage = false;      ///< `sendfile` passes a function of its own.
 };
 

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <utility>
 
 #include "bpf/kernel_hooks.hpp"
 #include "core/support/memory.hpp"
@@ -82,10 +81,8 @@ void Programs::choose_hooks(const KernelHooks& kernel) {
   const auto load_if = [](bool is_wanted, std::initializer_list<bpf_program*> programs) {
     for (bpf_program* program : programs) bpf_program__set_autoload(program, is_wanted);
   };
-  load_if(kernel.casts, {all.gt_tasks_ahead});
-  load_if(!kernel.casts, {all.gt_tasks});
-  load_if(true,
-          {all.gt_files, all.gt_fork, all.gt_exit, all.gt_free, all.gt_sys_enter, all.gt_sys_exit});
+  load_if(true, {all.gt_tasks, all.gt_files, all.gt_fork, all.gt_exit, all.gt_free,
+                 all.gt_sys_enter, all.gt_sys_exit});
   load_if(config.watching != 0, {all.gt_attach});
   load_if(config.histogram != 0, {all.gt_wakeup, all.gt_wakeup_new, all.gt_switch});
 
@@ -136,9 +133,7 @@ Errno Programs::attach_hooks() {
 Errno Programs::attach_iterators(bool hooks) {
   const auto& all = skeleton_->progs;
   files_program_ = hooks ? all.gt_files : all.gt_files_alone;
-  for (const bpf_program* program : {all.gt_tasks, all.gt_tasks_ahead, all.gt_tasks_alone}) {
-    if (bpf_program__autoload(program)) tasks_ = link_iterator(program);
-  }
+  tasks_ = link_iterator(hooks ? all.gt_tasks : all.gt_tasks_alone);
   if (tasks_) files_ = link_iterator(files_program_);
   return {files_ ? 0 : errno};
 }
@@ -173,11 +168,6 @@ Result<std::shared_ptr<Programs>> Programs::load(const gt_config& config, bool h
   const libbpf_print_fn_t previous = libbpf_set_print(print_if_asked);
   KernelHooks kernel = hooks ? probe_kernel_hooks() : KernelHooks{};
   Errno error = programs->start(config, hooks ? &kernel : nullptr);
-  // Casts only save time, so they must not cost the hooks. They need the JIT, for one thing.
-  if (error.code != 0 && std::exchange(kernel.casts, false)) {
-    programs.reset(new Programs);  // NOLINT(modernize-make-shared): the constructor is private.
-    error = programs->start(config, &kernel);
-  }
   // If fentry programs are never called, requests must not rest on them either.
   if (error.code == 0 && kernel.fentry && programs->control().devices_on_syscalls != 0) {
     kernel.fentry = kernel.kprobes = false;

@@ -6,7 +6,6 @@
 
 #include "cgroups.h"
 #include "connections.h"
-#include "fetching.h"
 #include "files.h"
 #include "records.h"
 
@@ -92,8 +91,35 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   return false;
 }
 
-static __always_inline int list_task(struct seq_file* seq, struct task_struct* task,
-                                     const bool hooked) {
+// A task has left the cache since the last pass, and the fields that are read of it lie in a dozen
+// lines. Loads that stand together are fetched at the same time, and eBPF has no prefetch.
+#define FETCH(field) \
+  if (bpf_core_field_exists(field)) asm volatile("" : : "r"(field))
+
+static __noinline void fetch_for_has_slept(struct task_struct* task) {
+  FETCH(task->se.sum_exec_runtime);
+  FETCH(task->mm);
+  FETCH(task->group_leader);
+  FETCH(task->thread_node.next);
+  FETCH(task->start_boottime);
+  FETCH(task->cgroups);
+}
+
+static __noinline void fetch_for_records(struct task_struct* task) {
+  FETCH(task->sched_info.run_delay);
+  FETCH(task->nvcsw);
+  FETCH(task->real_cred);
+  FETCH(task->self_exec_id);
+  FETCH(task->ioac.read_bytes);
+  FETCH(task->bpf_storage);
+  FETCH(task->mm->exec_vm);
+  FETCH(task->signal->nr_threads);
+  FETCH(task->files->fdt);
+}
+
+static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
+  struct seq_file* seq = context->meta->seq;
+  struct task_struct* task = context->task;
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
   if (!hooked || config.watching || is_covered(tgid)) fetch_for_has_slept(task);
@@ -169,15 +195,7 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
 
 SEC("iter/task")
 int gt_tasks(struct bpf_iter__task* context) {
-  return list_task(context->meta->seq, context->task, true);
-}
-
-// The same, and faster, where the kernel allows it.
-SEC("iter/task")
-int gt_tasks_ahead(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
-  if (task) fetch_ahead(task);
-  return list_task(context->meta->seq, task, true);
+  return list_task(context, true);
 }
 
 SEC("iter/task_file")
@@ -187,7 +205,7 @@ int gt_files(struct bpf_iter__task_file* context) {
 
 SEC("iter/task")
 int gt_tasks_alone(struct bpf_iter__task* context) {
-  return list_task(context->meta->seq, context->task, false);
+  return list_task(context, false);
 }
 
 SEC("iter/task_file")

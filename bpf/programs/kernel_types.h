@@ -202,9 +202,7 @@ struct task_struct {
   int tgid;
   struct sched_entity se;
   struct sched_info sched_info;
-  struct list_head tasks;
   struct mm_struct* mm;
-  unsigned int personality;
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;

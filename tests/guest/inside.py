@@ -169,19 +169,6 @@ def test_a_descriptor_that_is_passed_shows_at_the_next_poll(gputally, processes)
     assert monitor.fresh().one("process", pid=receiver.pid)["workload"] == "gpu-held"
 
 
-def test_the_faster_iterator_is_used_until_the_jit_is_turned_off(gputally):
-    def programs():
-        return attached_programs(gputally.json().process.pid)
-
-    assert programs() >= {"gt_tasks_ahead", "gt_sys_enter"}
-    jit = Path("/proc/sys/net/core/bpf_jit_enable")
-    jit.write_text("0")
-    try:
-        assert programs() >= {"gt_tasks", "gt_sys_enter"}
-    finally:
-        jit.write_text("1")
-
-
 def test_without_fentry_kprobes_see_gpus(gputally, processes, folder):
     btf = Path("/sys/kernel/btf/vmlinux").read_bytes()
     prefix = described_by(

@@ -31,10 +31,9 @@ ON_X86 = [
 ]
 WITHOUT_FTRACE = "guest/inside.py::test_without_ftrace_the_syscall_hooks_stand_in"
 WITHOUT_FENTRY = "guest/inside.py::test_without_fentry_kprobes_see_gpus"
-WITHOUT_JIT = "guest/inside.py::test_the_faster_iterator_is_used_until_the_jit_is_turned_off"
 TESTS = {
     "6.1": [*ANYWHERE, *WITH_HOOKS, *ON_X86, WITHOUT_FTRACE],
-    "6.12": [*ANYWHERE, *WITH_HOOKS, *ON_X86, WITHOUT_FENTRY, WITHOUT_JIT],
+    "6.12": [*ANYWHERE, *WITH_HOOKS, *ON_X86, WITHOUT_FENTRY],
     "5.10": [*ANYWHERE, "guest/inside.py::test_an_old_kernel_says_what_it_lacks"],
     "arm64": ANYWHERE + WITH_HOOKS,
 }
