@@ -18,6 +18,7 @@ enum {
   GT_PROBED_PLACES = 1024,
   GT_NAME_SIZE = 256,
   GT_WHOLE = 1 << 24,  // 1, as a fixed-point number.
+  GT_SLICE_NS = 1 << 21,  // Windows are cut into slices, in which a thread's pace is taken as even.
 };
 
 // The marks that each PID has, which say why it is covered. Kin belong to a holder's owner. A front
@@ -63,12 +64,12 @@ struct gt_device_match {
 // A stretch of time in which syscalls are counted, while they are sampled.
 struct gt_window {
   __u64 until;
-  __u32 number;
   __u32 weight;      // How many calls each one that is seen stands for.
-  __u32 call_share;  // The part of the window that the hook takes for one call, in GT_WHOLE.
+  __u32 call_share;  // The part of a slice that the hook takes for one call, in GT_WHOLE.
   // The part that it takes from a loop of the cheapest call, which is the most that it can. Unlike
   // the time for one call, this holds whatever speed the thread's CPU has at the moment.
   __u32 most_share;
+  __u32 unused;
 };
 
 // Mapped into user space.

@@ -96,9 +96,8 @@ class SyscallHooks::Switch {
     };
     gt_window& window = control_.window;
     std::atomic_ref(window.until) = 0;
-    ++window.number;
     window.weight = static_cast<__u32>(weight);
-    window.call_share = fixed_share(length, 0.1);
+    window.call_share = fixed_share(Nanos(GT_SLICE_NS), 0.1);
     window.most_share = fixed_share(unhooked_.median() + call_cost, 0.8);
     std::atomic_ref(window.until) = static_cast<__u64>((monotonic_now() + length).count());
   }

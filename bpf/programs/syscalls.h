@@ -69,18 +69,21 @@ static __always_inline void count_calls(struct calls_state* state, __u64 number,
 
 // How many calls one that is sampled stands for.
 //
-// The hook slows the thread that it watches. If n calls cost it the share s of a window, it would
+// The hook slows the thread that it watches. If n calls cost it the share s of a slice, it would
 // have made n / (1 - s) without the hook. Each call adds the slope of that: 1 / (1 - s) squared, or
 // 1 / (1 - s) once s can grow no more.
 static __always_inline __u64 scaled_call(struct calls_state* state) {
-  if (bpf_ktime_get_ns() >= control.window.until) return 0;
-  if (state->window != control.window.number) {
-    state->window = control.window.number;
-    state->window_share = 0;
+  const __u64 now = bpf_ktime_get_ns();
+  const __u64 until = control.window.until;
+  if (now >= until) return 0;
+  const __u32 slice = until / GT_SLICE_NS - (until - now) / GT_SLICE_NS;
+  if (state->slice != slice) {
+    state->slice = slice;
+    state->slice_share = 0;
   }
-  const __u64 left = GT_WHOLE - state->window_share;
-  const bool is_at_most = state->window_share >= control.window.most_share;
-  if (!is_at_most) state->window_share += control.window.call_share;
+  const __u64 left = GT_WHOLE - state->slice_share;
+  const bool is_at_most = state->slice_share >= control.window.most_share;
+  if (!is_at_most) state->slice_share += control.window.call_share;
   const __u64 slope = (__u64)GT_WHOLE * GT_WHOLE / (is_at_most ? left : left * left / GT_WHOLE);
   const __u64 calls = state->part_call + slope * control.window.weight;
   state->part_call = calls % GT_WHOLE;
