@@ -30,8 +30,8 @@ add_custom_target(gputally_skeleton DEPENDS ${skeleton})
 
 gputally_library(gputally_bpf bpf
   SOURCES bpf_reader.cpp brief_processes.cpp cgroup_sets.cpp file_tracker.cpp front_marks.cpp kernel_hooks.cpp
-          programs.cpp record_reader.cpp refusal.cpp request_tracker.cpp ring.cpp syscall_budget.cpp
-          syscall_hooks.cpp syscall_table.cpp tracer.cpp
+          load_swings.cpp programs.cpp record_reader.cpp refusal.cpp request_tracker.cpp ring.cpp
+          syscall_budget.cpp syscall_hooks.cpp syscall_table.cpp tracer.cpp
   USES gputally_tasks PkgConfig::LIBBPF)
 add_dependencies(gputally_bpf gputally_skeleton)
 target_include_directories(gputally_bpf PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

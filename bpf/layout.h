@@ -18,6 +18,7 @@ enum {
   GT_PROBED_PLACES = 1024,
   GT_NAME_SIZE = 256,
   GT_WHOLE = 1 << 24,  // 1, as a fixed-point number.
+  GT_CALLER_PLACES = 32,
   GT_SLICE_NS = 1 << 21,  // Windows are cut into slices, in which a thread's pace is taken as even.
 };
 
@@ -69,7 +70,13 @@ struct gt_window {
   // The part that it takes from a loop of the cheapest call, which is the most that it can. Unlike
   // the time for one call, this holds whatever speed the thread's CPU has at the moment.
   __u32 most_share;
-  __u32 unused;
+};
+
+// What the hook on the entry of syscalls has done on one CPU.
+struct gt_hook_counts {
+  __u64 runs;
+  // Covered processes' calls within windows, by the remainder of the PID. They wrap.
+  __u32 sampled[GT_CALLER_PLACES];
 };
 
 // Mapped into user space.

@@ -8,35 +8,33 @@ namespace {
 
 /// A burst of under five seconds touches at most six exact slots.
 constexpr int kMostSecondsOver = 6;
-constexpr std::chrono::seconds kMemory{5};
+/// Fewer windows may all miss a load that comes in short bursts.
+constexpr std::size_t kSlotsRemembered = 15;
 /// Demand must fall this far under the budget, so that a load near it does not flip the mode.
 constexpr double kCalmShare = 0.8;
-/// With longer slots, a minute does not tell the rate of a load that comes in a burst each second
-/// to within a tenth.
-constexpr std::chrono::milliseconds kShortestSlot{100};
-/// In a shorter window, the hooks would be attached mostly while they wait to be detached.
-constexpr std::chrono::milliseconds kShortestWindow{2};
+/// A slot's switching is taken to cost at least this. The kernel patches its own code for it, which
+/// on a virtual machine slows busy processes on other CPUs, where no clock of gputally's sees it.
+constexpr std::chrono::milliseconds kLeastSwitching{5};
 /// Switching costs more on a host with many threads. It may take this part of the budget.
 constexpr double kSwitchingShare = 0.5;
+/// With fewer, a minute does not tell the rate of a load that works for a fifth of each second to
+/// within a tenth.
+constexpr int kTurnsForBursts = 4;
 constexpr double kLargestWeight = 10'000;
 
 }  // namespace
 
 void SyscallBudget::note(const Outcome& outcome) {
-  const double demand = to_seconds(outcome.in_hooks) / to_seconds(outcome.window);
+  const double demand = to_seconds(outcome.in_hooks) / to_seconds(outcome.counted);
   if (next_.is_exact()) {
     seconds_over_ = std::max(seconds_over_ + (demand > share_ ? 1 : -1), 0);
     if (seconds_over_ <= kMostSecondsOver) return;
     seconds_over_ = 0;
     recent_.clear();
-    recent_length_ = {};
+    swings_.forget();
   }
-  recent_.push_back({next_.length, demand, outcome.switching});
-  recent_length_ += next_.length;
-  while (recent_length_ - recent_.front().length >= kMemory) {
-    recent_length_ -= recent_.front().length;
-    recent_.pop_front();
-  }
+  if (recent_.size() == kSlotsRemembered) recent_.pop_front();
+  recent_.push_back({demand, outcome.switching});
   plan_window();
 }
 
@@ -44,16 +42,19 @@ void SyscallBudget::plan_window() {
   double demand = 0;
   Nanos switching{};
   for (const Past& past : recent_) {
-    demand += past.demand * to_seconds(past.length) / to_seconds(recent_length_);
+    demand += past.demand / static_cast<double>(recent_.size());
     switching += past.switching / std::ssize(recent_);
   }
-  if (recent_length_ >= kMemory && demand < share_ * kCalmShare) {
+  if (recent_.size() == kSlotsRemembered && demand < share_ * kCalmShare) {
     next_ = {};
     return;
   }
   next_.weight = static_cast<int>(std::clamp(std::ceil(demand / share_), 2.0, kLargestWeight));
-  next_.length = std::max<Nanos>({kShortestSlot, kShortestWindow * next_.weight,
-                                  part_of(switching, 1 / (share_ * kSwitchingShare))});
+  next_.turns = swings_.are_all_steady() ? 1 : kTurnsForBursts;
+  next_.part = static_cast<int>(places_.next() * next_.weight);
+  // Slots are whole seconds, because polls and most timers are.
+  next_.length = std::chrono::ceil<std::chrono::seconds>(part_of(
+      std::max<Nanos>(switching * next_.turns, kLeastSwitching), 1 / (share_ * kSwitchingShare)));
 }
 
 }  // namespace gputally::bpf

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "bpf/coverage_meter.hpp"
+#include "bpf/poll_beat.hpp"
 #include "bpf/syscall_budget.hpp"
 #include "bpf/syscall_timer.hpp"
 #include "core/support/reading_time.hpp"
@@ -19,7 +20,9 @@ namespace gputally::bpf {
 class SyscallHooks::Switch {
  public:
   Switch(std::shared_ptr<const Programs> programs, double budget)
-      : programs_(std::move(programs)), control_(programs_->control()), budget_(budget) {
+      : programs_(std::move(programs)),
+        control_(programs_->control()),
+        budget_(budget, std::random_device()()) {
     unhooked_.measure();
     if (const Errno error = count_exactly(); error.code != 0) {
       throw std::system_error(error.code, std::generic_category(), "cannot attach to syscalls");
@@ -27,9 +30,10 @@ class SyscallHooks::Switch {
   }
 
   void run() {
-    take_busiest_runs();
+    take_activity();
     for (Nanos began = monotonic_now(); !stopping_;) {
-      const SyscallBudget::Slot slot = budget_.next();
+      SyscallBudget::Slot slot = budget_.next();
+      if (!slot.is_exact()) slot.length = polls.nearest(began + slot.length) - began;
       budget_.note(slot.is_exact() ? run_exact(began, slot) : run_sampled(began, slot));
       // Slots follow each other with no gap, unless the thread was kept waiting for a whole one.
       const Nanos now = monotonic_now();
@@ -44,6 +48,7 @@ class SyscallHooks::Switch {
   }
 
   CoverageMeter coverage;
+  PollBeat polls;
 
  private:
   void sleep_until(Nanos time) {
@@ -62,16 +67,25 @@ class SyscallHooks::Switch {
     return {};
   }
 
-  /// How often the hook has run since the last call, on the CPU where it ran most.
-  std::int64_t take_busiest_runs() {
-    const std::vector<std::int64_t> before = runs_;
+  struct Activity {
+    std::int64_t busiest_runs = 0;  ///< On the CPU where the hook ran most.
+    LoadSwings::Calls sampled{};
+  };
+
+  /// What the hook has done since the last call.
+  Activity take_activity() {
+    const std::vector<gt_hook_counts> before = counts_;
     const __u32 only = 0;
-    bpf_map_lookup_elem(programs_->maps().hook_runs, &only, runs_.data());
-    std::int64_t most = 0;
-    for (std::size_t cpu = 0; cpu < runs_.size(); ++cpu) {
-      most = std::max(most, runs_[cpu] - before[cpu]);
+    bpf_map_lookup_elem(programs_->maps().hook_runs, &only, counts_.data());
+    Activity activity;
+    for (std::size_t cpu = 0; cpu < counts_.size(); ++cpu) {
+      const auto runs = static_cast<std::int64_t>(counts_[cpu].runs - before[cpu].runs);
+      activity.busiest_runs = std::max(activity.busiest_runs, runs);
+      for (std::size_t place = 0; place < GT_CALLER_PLACES; ++place) {
+        activity.sampled[place] += counts_[cpu].sampled[place] - before[cpu].sampled[place];
+      }
     }
-    return most;
+    return activity;
   }
 
   /// What the hooks add to a covered process's syscall. They must be attached.
@@ -107,30 +121,41 @@ class SyscallHooks::Switch {
     const bool is_attached = lasting_ || count_exactly().code == 0;
     const Nanos call_cost = is_attached ? time_hooks() : Nanos{};
     sleep_until(began + slot.length);
-    return {std::max(monotonic_now() - began, slot.length), call_cost * take_busiest_runs()};
+    return {std::max(monotonic_now() - began, slot.length),
+            call_cost * take_activity().busiest_runs};
   }
 
   SyscallBudget::Outcome run_sampled(Nanos began, const SyscallBudget::Slot& slot) {
     coverage.set(1.0 / slot.weight);
     std::atomic_ref(control_.exact_since) = 0;
     lasting_.reset();
-    const Nanos window = slot.window();
-    const double place = std::uniform_real_distribution(0.0, 1.0)(random_);
-    sleep_until(began + part_of(slot.length - window, place));
-
-    unhooked_.measure();
-    const Nanos cpu_before = thread_cpu_time();
-    Nanos call_cost{};
-    if (const auto attached = programs_->attach(Programs::Hooks::SyscallEntry)) {
-      // The calls that are timed need an open window. Nothing counts in this one.
-      open_window(slot.length, 0, {});
-      call_cost = time_hooks();
-      open_window(window, slot.weight, call_cost);
-      sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
-    } else {
-      coverage.set(0);
+    SyscallBudget::Outcome outcome{.counted = slot.window() * slot.turns};
+    for (int turn = 0; turn < slot.turns && !stopping_; ++turn) {
+      sleep_until(began + slot.before_window(turn));
+      unhooked_.measure();
+      const Nanos cpu_before = thread_cpu_time();
+      const Nanos call_cost = run_window(slot);
+      outcome.switching += (thread_cpu_time() - cpu_before) / slot.turns;
+      const Activity activity = take_activity();
+      outcome.in_hooks += call_cost * activity.busiest_runs;
+      budget_.note_window(slot.window(), activity.sampled);
     }
-    return {window, call_cost * take_busiest_runs(), thread_cpu_time() - cpu_before};
+    return outcome;
+  }
+
+  /// Gives what the hook added to a call.
+  Nanos run_window(const SyscallBudget::Slot& slot) {
+    const auto attached = programs_->attach(Programs::Hooks::SyscallEntry);
+    if (!attached) {
+      coverage.set(0);
+      return {};
+    }
+    // The calls that are timed need an open window. Nothing counts in this one.
+    open_window(slot.length, 0, {});
+    const Nanos call_cost = time_hooks();
+    open_window(slot.window(), slot.weight, call_cost);
+    sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
+    return call_cost;
   }
 
   const std::shared_ptr<const Programs> programs_;
@@ -140,9 +165,8 @@ class SyscallHooks::Switch {
   std::optional<std::pair<Attachment, Attachment>> lasting_;
   SyscallTimer unhooked_;
   SyscallTimer hooked_;
-  std::vector<std::int64_t> runs_ =
-      std::vector<std::int64_t>(static_cast<std::size_t>(std::max(libbpf_num_possible_cpus(), 1)));
-  std::minstd_rand random_{std::random_device()()};
+  std::vector<gt_hook_counts> counts_ = std::vector<gt_hook_counts>(
+      static_cast<std::size_t>(std::max(libbpf_num_possible_cpus(), 1)));
 
   std::mutex mutex_;
   std::condition_variable stopped_;
@@ -167,6 +191,7 @@ void SyscallHooks::keep_budget() {
 }
 
 double SyscallHooks::take_coverage() {
+  switch_->polls.note_poll(monotonic_now());
   return switch_->coverage.take();
 }
 

@@ -22,7 +22,7 @@ class SyscallHooks {
   /// dropped.
   void keep_budget();
 
-  /// The share of the time since the last call for which syscalls were counted.
+  /// The share of the time since the last call for which syscalls were counted. Each poll calls it.
   double take_coverage();
 
  private:

@@ -7,12 +7,11 @@
 #include "devices.h"
 #include "syscall_requests.h"
 
-// How often gt_sys_enter has run on each CPU.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
-  __type(value, __u64);
+  __type(value, struct gt_hook_counts);
 } gt_hook_runs SEC(".maps");
 
 // A 32-bit call has numbers of its own: its ioctl is the native setsockopt.
@@ -93,8 +92,9 @@ static __always_inline __u64 scaled_call(struct calls_state* state) {
 SEC("tp_btf/sys_enter")
 int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
   const __u32 only = 0;
-  __u64* runs = bpf_map_lookup_elem(&gt_hook_runs, &only);
-  if (runs) ++*runs;
+  struct gt_hook_counts* counts = bpf_map_lookup_elem(&gt_hook_runs, &only);
+  if (!counts) return 0;
+  ++counts->runs;
   struct task_struct* task = bpf_get_current_task_btf();
   const bool compat = is_32_bit(task, regs);
   const __u8 class = class_of(number, compat);
@@ -106,6 +106,7 @@ int BPF_PROG(gt_sys_enter, struct pt_regs* regs, long number) {
   struct calls_state* state = calls_of(task);
   if (!state) return 0;
   const __u64 calls = control.exact_since ? 1 : scaled_call(state);
+  if (calls > 1) ++counts->sampled[(__u32)task->tgid % GT_CALLER_PLACES];
   count_calls(state, number, compat, calls);
   if (gpu) count_ioctls(state, gpu, calls);
 

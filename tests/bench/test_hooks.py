@@ -66,8 +66,8 @@ def stopped_between_windows(monitor, detached=("sys_enter", "tcp_rcv_space_adjus
 
 
 def switch_an_empty_program(seconds):
-    """As often as there are windows, on a tracepoint that nothing passes. What that costs others is
-    the kernel's patching of its own code."""
+    """Ten times a second, on a tracepoint that nothing passes. What that costs others is the
+    kernel's patching of its own code."""
     libbpf = ctypes.CDLL("libbpf.so.1")
     raw_tracepoint, return_0 = 17, struct.pack("<QQ", 0xB7, 0x95)
     empty = libbpf.bpf_prog_load(raw_tracepoint, None, b"GPL", return_0, ctypes.c_size_t(2), None)
@@ -161,7 +161,8 @@ def test_nginx(gputally, processes, cgroup, folder):
 
     def cpu_per_request(wait=time.sleep):
         cpu, before = cpu_seconds(worker), replies()
-        wait(0.2)
+        # Half of these have a window. In shorter ones the median would leave the windows out.
+        wait(0.5)
         return (cpu_seconds(worker) - cpu) / (replies() - before)
 
     def alone(wait=time.sleep):
@@ -190,7 +191,7 @@ def test_nginx(gputally, processes, cgroup, folder):
         "watched, with no windows": lambda: without_windows(worker),
         "with no gputally, and an empty program switched": lambda: alone(switch_an_empty_program),
     }
-    ratios = shuffled_rounds(300, {NOTHING: alone} | cases)
+    ratios = shuffled_rounds(200, {NOTHING: alone} | cases)
     os.sched_setaffinity(0, cpus)
     for case, target in itertools.zip_longest(cases, (1.07, 1.03)):
         show(f"CPU for a request, {case}", ratios[case], target)
