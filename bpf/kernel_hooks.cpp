@@ -38,6 +38,8 @@ KernelHooks probe_kernel_hooks() {
           .socket_tracepoints = btf__find_by_name_kind(types.get(), "btf_trace_sock_send_length",
                                                        BTF_KIND_TYPEDEF) > 0,
           .compat_ioctl = function("security_file_ioctl_compat") > 0,
+          // This function came in Linux 6.4, as did the name of such pointers.
+          .stale_pointers = function("bpf_iter_num_new") > 0,
           .sendpage = function("tcp_sendpage") > 0};
 }
 

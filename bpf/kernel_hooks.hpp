@@ -8,8 +8,9 @@ struct KernelHooks {
   bool fentry = false;
   bool kprobes = false;
   bool socket_tracepoints = false;
-  bool compat_ioctl = false;  ///< 32-bit ioctls pass a function of their own.
-  bool sendpage = false;      ///< `sendfile` passes a function of its own.
+  bool compat_ioctl = false;    ///< 32-bit ioctls pass a function of their own.
+  bool stale_pointers = false;  ///< A map may keep pointers to what may be gone.
+  bool sendpage = false;        ///< `sendfile` passes a function of its own.
 };
 
 KernelHooks probe_kernel_hooks();

@@ -55,6 +55,7 @@ struct gt_config {
   __u8 requests;
   __u8 requests_on_syscalls;
   __u8 histogram;
+  __u8 fetches_ahead;
 };
 
 struct gt_device_match {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "bpf/kernel_hooks.hpp"
 #include "core/support/memory.hpp"
@@ -83,6 +84,7 @@ void Programs::choose_hooks(const KernelHooks& kernel) {
   };
   load_if(true, {all.gt_tasks, all.gt_files, all.gt_fork, all.gt_exit, all.gt_free,
                  all.gt_sys_enter, all.gt_sys_exit});
+  config.fetches_ahead = kernel.stale_pointers ? 1 : 0;
   load_if(config.watching != 0, {all.gt_attach});
   load_if(config.histogram != 0, {all.gt_wakeup, all.gt_wakeup_new, all.gt_switch});
 
@@ -156,6 +158,7 @@ Errno Programs::start(const gt_config& config, const KernelHooks* kernel) {
         maps.gt_inflight, maps.gt_clients, maps.gt_marks, maps.gt_hook_runs}) {
     bpf_map__set_autocreate(map, hooks);
   }
+  bpf_map__set_autocreate(maps.gt_visits, this->config().fetches_ahead != 0);
   if (this->config().requests_on_syscalls == 0) bpf_map__set_max_entries(maps.gt_requests, 1);
   if (config.watching == 0) bpf_map__set_max_entries(maps.gt_listed, 1);
   Errno error{-gputally_bpf__load(skeleton_.get())};
@@ -168,6 +171,11 @@ Result<std::shared_ptr<Programs>> Programs::load(const gt_config& config, bool h
   const libbpf_print_fn_t previous = libbpf_set_print(print_if_asked);
   KernelHooks kernel = hooks ? probe_kernel_hooks() : KernelHooks{};
   Errno error = programs->start(config, hooks ? &kernel : nullptr);
+  // Fetching ahead only saves time, so a kernel that refuses it must not cost the hooks.
+  if (error.code != 0 && std::exchange(kernel.stale_pointers, false)) {
+    programs.reset(new Programs);  // NOLINT(modernize-make-shared): the constructor is private.
+    error = programs->start(config, &kernel);
+  }
   // If fentry programs are never called, requests must not rest on them either.
   if (error.code == 0 && kernel.fentry && programs->control().devices_on_syscalls != 0) {
     kernel.fentry = kernel.kprobes = false;

@@ -6,6 +6,7 @@
 
 #include "cgroups.h"
 #include "connections.h"
+#include "fetching.h"
 #include "files.h"
 #include "records.h"
 
@@ -91,32 +92,6 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   return false;
 }
 
-// A task has left the cache since the last pass, and the fields that are read of it lie in a dozen
-// lines. Loads that stand together are fetched at the same time, and eBPF has no prefetch.
-#define FETCH(field) \
-  if (bpf_core_field_exists(field)) asm volatile("" : : "r"(field))
-
-static __noinline void fetch_for_has_slept(struct task_struct* task) {
-  FETCH(task->se.sum_exec_runtime);
-  FETCH(task->mm);
-  FETCH(task->group_leader);
-  FETCH(task->thread_node.next);
-  FETCH(task->start_boottime);
-  FETCH(task->cgroups);
-}
-
-static __noinline void fetch_for_records(struct task_struct* task) {
-  FETCH(task->sched_info.run_delay);
-  FETCH(task->nvcsw);
-  FETCH(task->real_cred);
-  FETCH(task->self_exec_id);
-  FETCH(task->ioac.read_bytes);
-  FETCH(task->bpf_storage);
-  FETCH(task->mm->exec_vm);
-  FETCH(task->signal->nr_threads);
-  FETCH(task->files->fdt);
-}
-
 static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
   struct seq_file* seq = context->meta->seq;
   struct task_struct* task = context->task;
@@ -195,6 +170,8 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
 
 SEC("iter/task")
 int gt_tasks(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (config.fetches_ahead && task) fetch_ahead(task, context->meta->seq_num);
   return list_task(context, true);
 }
 

@@ -58,8 +58,12 @@ struct upid {
   int nr;
   struct pid_namespace* ns;
 };
+struct hlist_head {
+  struct hlist_node* first;
+};
 struct pid {
   unsigned int level;
+  struct hlist_head tasks[1];
   struct upid numbers[1];
 };
 struct net {
@@ -203,6 +207,7 @@ struct task_struct {
   struct sched_entity se;
   struct sched_info sched_info;
   struct mm_struct* mm;
+  unsigned int personality;
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
@@ -239,6 +244,7 @@ struct pt_regs___arm64 {
 
 struct bpf_iter_meta {
   struct seq_file* seq;
+  __u64 seq_num;
 };
 struct bpf_iter__task {
   struct bpf_iter_meta* meta;
