@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/support/rare_vector.hpp"
+
 namespace gputally {
 
 /// Counts by small number, most of them 0: syscalls by number, waits by histogram bucket.
@@ -15,8 +17,9 @@ class Counts {
   };
 
   std::int64_t& operator[](std::uint16_t id) {
-    auto place = std::ranges::lower_bound(entries_, id, {}, &Entry::id);
-    if (place == entries_.end() || place->id != id) place = entries_.insert(place, {id, 0});
+    std::vector<Entry>& entries = entries_.edit();
+    auto place = std::ranges::lower_bound(entries, id, {}, &Entry::id);
+    if (place == entries.end() || place->id != id) place = entries.insert(place, {id, 0});
     return place->count;
   }
 
@@ -33,12 +36,12 @@ class Counts {
   }
 
   void clear() { entries_.clear(); }
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
-  [[nodiscard]] std::vector<Entry>::const_iterator begin() const { return entries_.begin(); }
-  [[nodiscard]] std::vector<Entry>::const_iterator end() const { return entries_.end(); }
+  [[nodiscard]] bool empty() const { return entries_.items().empty(); }
+  [[nodiscard]] std::span<const Entry>::iterator begin() const { return entries_.items().begin(); }
+  [[nodiscard]] std::span<const Entry>::iterator end() const { return entries_.items().end(); }
 
  private:
-  std::vector<Entry> entries_;
+  RareVector<Entry> entries_;
 };
 
 }  // namespace gputally

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <vector>
 
 #include "core/model/metric.hpp"
+#include "core/support/rare_vector.hpp"
 
 namespace gputally {
 
@@ -76,7 +76,7 @@ class Readings {
   }
 
   void clear() { resize(0); }
-  [[nodiscard]] std::size_t size() const { return in_place_ + rest_.size(); }
+  [[nodiscard]] std::size_t size() const { return in_place_ + rest_.items().size(); }
   [[nodiscard]] bool empty() const { return in_place_ == 0; }
   [[nodiscard]] Iterator begin() const { return {this, 0}; }
   [[nodiscard]] Iterator end() const { return {this, size()}; }
@@ -85,7 +85,7 @@ class Readings {
   static constexpr std::size_t kInPlace = 9;
 
   [[nodiscard]] Reading at(std::size_t place) const {
-    return place < kInPlace ? Reading{metrics_[place], values_[place]} : rest_[place - kInPlace];
+    return place < kInPlace ? Reading{metrics_[place], values_[place]} : rest_.items()[place - kInPlace];
   }
 
   void put(std::size_t place, Reading reading) {
@@ -93,7 +93,7 @@ class Readings {
       metrics_[place] = reading.metric;
       values_[place] = reading.value;
     } else {
-      rest_[place - kInPlace] = reading;
+      rest_.edit()[place - kInPlace] = reading;
     }
   }
 
@@ -106,14 +106,14 @@ class Readings {
 
   void resize(std::size_t size) {
     in_place_ = static_cast<std::uint8_t>(std::min(size, kInPlace));
-    rest_.resize(size - in_place_);
+    size > kInPlace ? rest_.edit().resize(size - kInPlace) : rest_.clear();
   }
 
   /// Metrics and values lie apart, because a Reading is nearly half padding.
   std::array<Metric, kInPlace> metrics_{};
   std::uint8_t in_place_ = 0;
   std::array<std::int64_t, kInPlace> values_{};
-  std::vector<Reading> rest_;
+  RareVector<Reading> rest_;
 };
 
 }  // namespace gputally
