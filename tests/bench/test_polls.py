@@ -97,9 +97,9 @@ def compare_in_pairs(arena, work, target, *arguments, **options):
 
 def show_growth(what, small, large):
     growth = (large.ms / small.ms, (large.rss + large.maps) / (small.rss + small.maps))
-    verdict = "met" if max(growth) <= 11 else "MISSED"
+    outcome = "met" if max(growth) <= 11 else "MISSED"
     print(
-        f"ten times the {what}: {growth[0]:.1f} x the CPU, {growth[1]:.1f} x the memory ({verdict})"
+        f"ten times the {what}: {growth[0]:.1f} x the CPU, {growth[1]:.1f} x the memory ({outcome})"
     )
 
 
@@ -171,6 +171,18 @@ def test_a_full_node(arena, cgroup, watch, host, nvml, state):
     total = max(cost.rss + cost.child_rss for cost, _ in pairs)
     print(f"with the NVML child, less its library: at most {total:.1f} MiB", end="")
     print(f" (target 20: {'met' if total <= 20 else 'MISSED'})")
+
+
+def test_the_node_with_one_process_in_each_pod(arena, cgroup, watch, host, nvml, state):
+    """What the GPUs, the pods and their rows cost, whatever the processes do."""
+    outside = {"prefix": arena.full_node(cgroup, host, nvml, pod_size=1), "env": nvml.environment()}
+
+    def check(report):
+        assert [row["processes"] for row in report.all("owner")] == [1] * 100
+        assert len(report.all("owner_gpu")) == 64
+
+    turns = [arena.gputally(*watch, *state.options, check=check, **outside) for _ in range(3)]
+    show("the full node with 100 processes", sorted(turns, key=lambda cost: cost.ms)[1])
 
 
 def test_threads(arena, cgroup, watch):

@@ -95,14 +95,14 @@ class Arena:
         command = (*prefix, self.crowd_program, mode, processes, threads, descriptors + 1)
         assert self.start(*command, cgroup=cgroup).stdout.readline() == "ready\n"
 
-    def full_node(self, cgroup, host, nvml):
-        """100 pods of 50 processes. 64 of them share 8 GPUs, which the kubelet has allocated. It
+    def full_node(self, cgroup, host, nvml, pod_size=50):
+        """100 pods. 64 of them share 8 GPUs, which the kubelet has allocated. It
         gives the prefix for a command that is to see the kubelet's files."""
         kubelet = Kubelet(host)
         holders = []
         for pod in range(1, 101):
             container = cgroup.child(kubelet.cgroup(pod, kubelet.start(pod)).lstrip("/"))
-            self.crowd(container, 50, prefix=["unshare", "--net"])
+            self.crowd(container, pod_size, prefix=["unshare", "--net"])
             holders.append(child_of(self.processes.started[-1]))
         kubelet.checkpoint(
             *((pod + 1, "main", [f"{uuid(pod % 8)}::{pod // 8}"]) for pod in range(64))
