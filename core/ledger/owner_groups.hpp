@@ -13,6 +13,11 @@ namespace gputally {
 /// Compares one owner's cgroups, network namespaces and listeners with their last samples.
 class OwnerGroups {
  public:
+  OwnerGroups() = default;
+  /// A copy's `order_` would point into the original.
+  OwnerGroups(const OwnerGroups&) = delete;
+  OwnerGroups& operator=(const OwnerGroups&) = delete;
+
   /// Fills `changes` with what the group adds. `has_own_cgroup` says that nothing but this owner
   /// has ever run in its cgroups.
   void post(const GroupSample& group, bool has_own_cgroup, Changes& changes);

@@ -85,7 +85,8 @@ class Readings {
   static constexpr std::size_t kInPlace = 9;
 
   [[nodiscard]] Reading at(std::size_t place) const {
-    return place < kInPlace ? Reading{metrics_[place], values_[place]} : rest_.items()[place - kInPlace];
+    return place < kInPlace ? Reading{metrics_[place], values_[place]}
+                            : rest_.items()[place - kInPlace];
   }
 
   void put(std::size_t place, Reading reading) {
