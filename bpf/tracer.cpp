@@ -78,7 +78,7 @@ Tracer::Settled Tracer::settle_all(const std::vector<std::uint32_t>& listed, Nan
     if (process.last_ioctl < seen_since) process.last_ioctl.reset();
     const bool keep = settle(process, now);
     if (!keep || process.exited) files_.forget(process);
-    if (process.current && keep) settled.found.push_back(&process);
+    if (hooks_ && process.current && keep) settled.found.push_back(&process);
     if (process.current && !process.exited) settled.live.push_back(&process);
     place = keep || !hooks_ ? std::next(place) : table_.entries.erase(place);
   }
