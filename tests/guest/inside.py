@@ -20,6 +20,7 @@ from harness.support import (
     capabilities_of,
     described_by,
     eventually,
+    loaded_maps,
     run,
 )
 
@@ -119,6 +120,12 @@ def test_bpf_is_kept_only_where_a_poll_needs_it(gputally):
     assert monitor.next().one("source", source="bpf")["status"] == "ok"
     kept = {"sys_ptrace", "dac_read_search"} | ({"bpf"} if KERNEL < (5, 19) else set())
     assert capabilities_of(monitor.process.pid) == kept
+
+
+def test_the_iterator_fetches_ahead_where_the_kernel_can(gputally):
+    """A refusal would show nowhere else, as gputally then loads without it."""
+    pid = gputally.json().process.pid
+    assert ("gt_visits" in loaded_maps(pid)) == (KERNEL >= (6, 4))
 
 
 def test_syscalls_have_this_architectures_names(gputally, processes):

@@ -16,6 +16,7 @@ ANYWHERE = [
     "live/test_requests.py::test_the_queue_of_a_listener_in_another_namespace[trace]",
 ]
 WITH_HOOKS = [
+    "guest/inside.py::test_the_iterator_fetches_ahead_where_the_kernel_can",
     "guest/inside.py::test_syscalls_have_this_architectures_names",
     "live/test_holders.py::test_ioctl_count_is_exact",
     "live/test_usage.py::test_a_job_and_its_cgroup_that_end_between_two_polls",

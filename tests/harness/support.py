@@ -51,6 +51,13 @@ def descriptor_notes(pid):
     return notes
 
 
+def loaded_maps(pid):
+    """The names of the eBPF maps that a process has open."""
+    ids = set(re.findall(r"map_id:\s+(\d+)", "".join(descriptor_notes(pid))))
+    loaded = json.loads(run(program("bpftool"), "--json", "map").stdout)
+    return {one.get("name") for one in loaded if str(one["id"]) in ids}
+
+
 def attached_programs(pid):
     """The names of the eBPF programs that a process has links to."""
     ids = set(re.findall(r"link_id:.*?prog_id:\s+(\d+)", "".join(descriptor_notes(pid)), re.DOTALL))
