@@ -92,9 +92,8 @@ static __noinline bool has_slept(struct task_struct* task, __u64 cgroups) {
   return false;
 }
 
-static __always_inline int list_task(struct bpf_iter__task* context, const bool hooked) {
-  struct seq_file* seq = context->meta->seq;
-  struct task_struct* task = context->task;
+static __always_inline int list_task(struct seq_file* seq, struct task_struct* task,
+                                     const bool hooked) {
   if (!seq || !task || (task->flags & PF_KTHREAD)) return 0;
   const __u32 tgid = task->tgid;
   if (!hooked || config.watching || is_covered(tgid)) fetch_for_has_slept(task);
@@ -170,9 +169,13 @@ static __always_inline int list_file(struct bpf_iter__task_file* context, const 
 
 SEC("iter/task")
 int gt_tasks(struct bpf_iter__task* context) {
+  // Each is read once: for a second read, clang makes a pointer that the verifier refuses.
+  const struct bpf_iter_meta* meta = context->meta;
+  struct seq_file* seq = meta->seq;
+  const __u32 number = meta->seq_num;
   struct task_struct* task = context->task;
-  if (config.fetches_ahead && task) fetch_ahead(task, context->meta->seq_num);
-  return list_task(context, true);
+  if (config.fetches_ahead && task) fetch_ahead(task, number);
+  return list_task(seq, task, true);
 }
 
 SEC("iter/task_file")
@@ -182,7 +185,7 @@ int gt_files(struct bpf_iter__task_file* context) {
 
 SEC("iter/task")
 int gt_tasks_alone(struct bpf_iter__task* context) {
-  return list_task(context, false);
+  return list_task(context->meta->seq, context->task, false);
 }
 
 SEC("iter/task_file")
