@@ -6,7 +6,7 @@ with nothing attached. A target that is missed is printed as such. Only a wrong 
 
 import contextlib
 import ctypes
-import itertools
+import functools
 import os
 import random
 import re
@@ -115,17 +115,25 @@ def watch(cgroup):
 def test_a_loop_of_getppid(gputally, processes, cgroup, workload, watch):
     outside, inside = (Caller(processes, workload, where) for where in (None, cgroup))
     monitor = gputally.json(*watch, interval=2)
-    inside.cpu_per_call(10)
 
-    def alone():
-        with stopped_between_windows(monitor):
-            return outside.cpu_per_call()
+    def compare(callers):
+        first = next(iter(callers.values()))
 
-    before = cpu_seconds(monitor.process.pid)
-    cases = {NOTHING: alone, "not covered": outside.cpu_per_call, "covered": inside.cpu_per_call}
-    for case, ratios in shuffled_rounds(60, cases).items():
-        show(f"getppid, {case}", ratios, 1.03)
-    print(f"gputally meanwhile: {(cpu_seconds(monitor.process.pid) - before) / 60:.2%} of a core")
+        def alone():
+            with stopped_between_windows(monitor):
+                cost = first.cpu_per_call()
+            first.cpu_per_call(0.1)  # A window that fell in the stop comes now.
+            return cost
+
+        first.cpu_per_call(10)
+        cases = {case: caller.cpu_per_call for case, caller in callers.items()}
+        return shuffled_rounds(120 // len(cases), {NOTHING: alone} | cases)
+
+    for case, caller in {"not covered": outside, "covered": inside}.items():
+        show(f"getppid, {case}", compare({case: caller})[case], 1.03)
+    # Taking turns, the covered one calls in bursts, and so there are more windows.
+    for case, ratios in compare({"not covered": outside, "covered": inside}).items():
+        show(f"getppid, {case}, with bursts", ratios)
     processes.end(monitor.process)
 
     def traced():
@@ -138,63 +146,96 @@ def test_a_loop_of_getppid(gputally, processes, cgroup, workload, watch):
     show("getppid, covered, with --bpf trace", ratios["trace"])
 
 
-def test_nginx(gputally, processes, cgroup, folder):
-    print()
-    # Both are as deep, because the kernel charges each level of cgroups.
-    watched, unwatched = (cgroup.child(f"{name}/{SERVICE}") for name in ("watched", "aside"))
-    cpus = os.sched_getaffinity(0)
-    monitor = gputally.telegraf("--watch-cgroups", f"{cgroup.name}/watched")
-    os.sched_setaffinity(0, [LAST_CPU])  # nginx and wrk each inherit a CPU of their own.
-    port = start_nginx(processes, folder, unwatched)
-    worker = child_of(processes.started[-1])
-    os.sched_setaffinity(0, [FIRST_CPU])
-    other, _ = start_python(processes, unwatched, "pass")
+class Servers:
+    """An nginx under wrk and an idle server, of which gputally watches at most one."""
 
-    def watch_only(pid):
-        for server in (worker, other.pid):
-            (watched if server == pid else unwatched).enter(server)
-        return [monitor.tick() for _ in range(3)][-1]
+    def __init__(self, gputally, processes, cgroup, folder):
+        # Both are as deep, because the kernel charges each level of cgroups.
+        self.watched, self.aside = (
+            cgroup.child(f"{top}/{SERVICE}") for top in ("watched", "aside")
+        )
+        self.monitor = gputally.telegraf("--watch-cgroups", f"{cgroup.name}/watched")
+        os.sched_setaffinity(0, [LAST_CPU])  # nginx and wrk each inherit a CPU of their own.
+        port = start_nginx(processes, folder, self.aside)
+        self.nginx = child_of(processes.started[-1])
+        os.sched_setaffinity(0, [FIRST_CPU])
+        self.other = start_python(processes, self.aside, "pass")[0].pid
 
-    def replies():
+        self.watch_only(self.nginx)
+        answered = run_wrk(port, 10, connections=32)
+        assert (
+            0 <= self.monitor.tick().one("owner", owner=SERVICE)["requests_total"] - answered <= 32
+        )
+        print(f"\nnginx answers {answered // 10} requests a second, and each is counted")
+        processes.start(program("wrk"), "-t1", "-c32", "-d1h", f"http://127.0.0.1:{port}/")
+
+    def watch_only(self, pid):
+        for server in (self.nginx, self.other):
+            (self.watched if server == pid else self.aside).enter(server)
+        return [self.monitor.tick() for _ in range(3)][-1]
+
+    def replies(self):
         """nginx makes one write for each."""
-        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{worker}/io").read_text())[1])
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{self.nginx}/io").read_text())[1])
 
-    def cpu_per_request(wait=time.sleep):
-        cpu, before = cpu_seconds(worker), replies()
+    def cpu_per_request(self, wait=time.sleep):
+        cpu, before = cpu_seconds(self.nginx), self.replies()
         # Half of these have a window. In shorter ones the median would leave the windows out.
         wait(0.5)
-        return (cpu_seconds(worker) - cpu) / (replies() - before)
+        return (cpu_seconds(self.nginx) - cpu) / (self.replies() - before)
 
-    def alone(wait=time.sleep):
-        watch_only(None)
-        with stopped_between_windows(monitor):
-            return cpu_per_request(wait)
+    def alone(self, wait=time.sleep, then_watched=None):
+        self.watch_only(None)
+        with stopped_between_windows(self.monitor):
+            cost = self.cpu_per_request(wait)
+            if then_watched:
+                self.watched.enter(then_watched)
+        return cost
 
-    def while_watching(pid):
-        assert coverage(watch_only(pid)) < 1
-        return cpu_per_request()
+    def while_watching(self, pid):
+        assert coverage(self.watch_only(pid)) < 1
+        return self.cpu_per_request()
 
-    def without_windows(pid):
-        watch_only(pid)
-        with stopped_between_windows(monitor, detached=["sys_enter"]):
-            return cpu_per_request()
+    def without_windows(self):
+        self.watch_only(self.nginx)
+        with stopped_between_windows(self.monitor, detached=["sys_enter"]):
+            return self.cpu_per_request()
 
-    watch_only(worker)
-    answered = run_wrk(port, 10, connections=32)
-    report = monitor.tick()
-    assert 0 <= report.one("owner", owner=SERVICE)["requests_total"] - answered <= 32
-    print(f"nginx answers {answered // 10} requests a second, and each is counted")
-    processes.start(program("wrk"), "-t1", "-c32", "-d1h", f"http://127.0.0.1:{port}/")
-    cases = {
-        "watched": lambda: while_watching(worker),
-        "while another server is watched": lambda: while_watching(other.pid),
-        "watched, with no windows": lambda: without_windows(worker),
-        "with no gputally, and an empty program switched": lambda: alone(switch_an_empty_program),
-    }
-    ratios = shuffled_rounds(200, {NOTHING: alone} | cases)
+
+@pytest.fixture
+def servers(gputally, processes, cgroup, folder):
+    cpus = os.sched_getaffinity(0)
+    yield Servers(gputally, processes, cgroup, folder)
     os.sched_setaffinity(0, cpus)
-    for case, target in itertools.zip_longest(cases, (1.07, 1.03)):
-        show(f"CPU for a request, {case}", ratios[case], target)
+
+
+def test_nginx_under_a_steady_load(servers):
+    for case, pid, target in (
+        ("watched", servers.nginx, 1.07),
+        ("while another server is watched", servers.other, 1.03),
+    ):
+        servers.watch_only(pid)
+        time.sleep(10)
+        # It is watched again before gputally goes on, or its calls would seem to come in bursts.
+        cases = {
+            NOTHING: functools.partial(servers.alone, then_watched=pid),
+            case: functools.partial(servers.while_watching, pid),
+        }
+        show(f"CPU for a request, {case}", shuffled_rounds(180, cases)[case], target)
+
+
+def test_nginx_with_bursts(servers):
+    """As nginx is watched only now and then, its calls come in bursts, which get more windows."""
+    cases = {
+        "watched, with bursts": lambda: servers.while_watching(servers.nginx),
+        "while another is watched, with bursts": lambda: servers.while_watching(servers.other),
+        "watched, with no windows": servers.without_windows,
+        "with no gputally, and an empty program switched": lambda: servers.alone(
+            switch_an_empty_program
+        ),
+    }
+    for case, ratios in shuffled_rounds(200, {NOTHING: servers.alone} | cases).items():
+        show(f"CPU for a request, {case}", ratios)
 
 
 @pytest.mark.parametrize("percents", [(0, 50), (20,)], ids=["steady-and-periodic", "periodic"])
