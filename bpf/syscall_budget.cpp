@@ -33,6 +33,9 @@ void SyscallBudget::note(const Outcome& outcome) {
     recent_.clear();
     swings_.forget();
   }
+  for (const LoadSwings::Calls& calls : outcome.windows) {
+    swings_.note_window(outcome.counted / std::ssize(outcome.windows), calls);
+  }
   if (recent_.size() == kSlotsRemembered) recent_.pop_front();
   recent_.push_back({demand, outcome.switching});
   plan_window();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <vector>
 
 #include "bpf/load_swings.hpp"
 #include "bpf/spread_places.hpp"
@@ -31,15 +32,13 @@ class SyscallBudget {
     Nanos counted{};    ///< The length of its windows in all.
     Nanos in_hooks{};   ///< On the CPU that spent the most there.
     Nanos switching{};  ///< The CPU time that attaching and detaching took, for one window.
+    std::vector<LoadSwings::Calls> windows;  ///< What each saw. An exact slot has none.
   };
 
   /// `share` is of any one CPU's time.
   SyscallBudget(double share, std::uint32_t seed) : share_(share), places_(seed) {}
 
   [[nodiscard]] const Slot& next() const { return next_; }
-  void note_window(Nanos length, const LoadSwings::Calls& calls) {
-    swings_.note_window(length, calls);
-  }
   void note(const Outcome& outcome);
 
  private:

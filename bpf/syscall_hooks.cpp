@@ -138,7 +138,7 @@ class SyscallHooks::Switch {
       outcome.switching += (thread_cpu_time() - cpu_before) / slot.turns;
       const Activity activity = take_activity();
       outcome.in_hooks += call_cost * activity.busiest_runs;
-      budget_.note_window(slot.window(), activity.sampled);
+      outcome.windows.push_back(activity.sampled);
     }
     return outcome;
   }

@@ -30,10 +30,11 @@ struct BudgetRun {
       const Nanos counted = slot.window() * slot.turns;
       const Nanos spent =
           part_of(counted + (slot.is_exact() ? Nanos{} : late * slot.turns), demand);
+      bpf::SyscallBudget::Outcome outcome{counted, spent, slot.is_exact() ? Nanos{} : switching};
       for (int turn = 0; !slot.is_exact() && turn < slot.turns; ++turn) {
-        budget.note_window(slot.window(), calls(to_seconds(slot.window()), ++windows));
+        outcome.windows.push_back(calls(to_seconds(slot.window()), ++windows));
       }
-      budget.note({counted, spent, slot.is_exact() ? Nanos{} : switching});
+      budget.note(outcome);
       in_hooks += spent;
       passed += slot.length;
     }
@@ -117,15 +118,17 @@ TEST_CASE("a burst in each second stays sampled, and a minute tells its rate to 
       double counted = 0;
       for (int second = -10; second < 60; ++second) {
         const auto slot = budget.next();
+        bpf::SyscallBudget::Outcome outcome{.counted = slot.window() * slot.turns};
         double seen = 0;
         for (int turn = 0; turn < slot.turns; ++turn) {
           const double from = to_seconds(slot.before_window(turn));
           const double until = from + to_seconds(slot.window());
           const double met = std::max(std::min(until, starts + busy) - std::max(from, starts), 0.0);
-          budget.note_window(slot.window(), {static_cast<std::uint32_t>(met * 1e6)});
+          outcome.windows.push_back({static_cast<std::uint32_t>(met * 1e6)});
           seen += met;
         }
-        budget.note({slot.window() * slot.turns, part_of(std::chrono::seconds(1), seen * kDemand)});
+        outcome.in_hooks = part_of(std::chrono::seconds(1), seen * kDemand);
+        budget.note(outcome);
         if (second < 0) continue;
         REQUIRE_FALSE(slot.is_exact());
         counted += seen * slot.weight;
