@@ -190,8 +190,11 @@ void SyscallHooks::keep_budget() {
   }
 }
 
+void SyscallHooks::note_poll(Nanos now) {
+  switch_->polls.note_poll(now);
+}
+
 double SyscallHooks::take_coverage() {
-  switch_->polls.note_poll(monotonic_now());
   return switch_->coverage.take();
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bpf/programs.hpp"
+#include "core/support/clock.hpp"
 #include "core/support/worker.hpp"
 
 namespace gputally::bpf {
@@ -22,7 +23,9 @@ class SyscallHooks {
   /// dropped.
   void keep_budget();
 
-  /// The share of the time since the last call for which syscalls were counted. Each poll calls it.
+  /// Windows are laid out so that each report has as many.
+  void note_poll(Nanos now);
+  /// The share of the time since the last call for which syscalls were counted.
   double take_coverage();
 
  private:

@@ -117,6 +117,7 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   }
   ring_.listen();  // The first pass alone can fill the ring, with the paths of every cgroup.
   table_.begin_pass();
+  if (syscalls_) syscalls_->note_poll(now);
   const auto coverage = syscalls_ ? std::optional(syscalls_->take_coverage()) : std::nullopt;
   const bool is_exact = coverage == 1;
   files_.before_pass(query.nodes, now, !is_exact && programs_->control().devices_on_syscalls != 0);
