@@ -51,18 +51,20 @@ def descriptor_notes(pid):
     return notes
 
 
+def _bpf_names(kind, pid, id_pattern):
+    ids = set(re.findall(id_pattern, "".join(descriptor_notes(pid)), re.DOTALL))
+    loaded = json.loads(run(program("bpftool"), "--json", kind).stdout)
+    return {one.get("name") for one in loaded if str(one["id"]) in ids}
+
+
 def loaded_maps(pid):
     """The names of the eBPF maps that a process has open."""
-    ids = set(re.findall(r"map_id:\s+(\d+)", "".join(descriptor_notes(pid))))
-    loaded = json.loads(run(program("bpftool"), "--json", "map").stdout)
-    return {one.get("name") for one in loaded if str(one["id"]) in ids}
+    return _bpf_names("map", pid, r"map_id:\s+(\d+)")
 
 
 def attached_programs(pid):
     """The names of the eBPF programs that a process has links to."""
-    ids = set(re.findall(r"link_id:.*?prog_id:\s+(\d+)", "".join(descriptor_notes(pid)), re.DOTALL))
-    loaded = json.loads(run(program("bpftool"), "--json", "prog").stdout)
-    return {one["name"] for one in loaded if str(one["id"]) in ids}
+    return _bpf_names("prog", pid, r"link_id:.*?prog_id:\s+(\d+)")
 
 
 def run(*command, **options):
