@@ -19,7 +19,6 @@ enum {
   GT_NAME_SIZE = 256,
   GT_WHOLE = 1 << 24,  // 1, as a fixed-point number.
   GT_CALLER_PLACES = 32,
-  GT_SLICE_NS = 1 << 21,  // Windows are cut into slices, in which a thread's pace is taken as even.
 };
 
 // The marks that each PID has, which say why it is covered. Kin belong to a holder's owner. A front
@@ -65,7 +64,9 @@ struct gt_device_match {
 
 // A stretch of time in which syscalls are counted, while they are sampled.
 struct gt_window {
+  __u64 from;
   __u64 until;
+  __u32 slice_ns;    // It is cut into equal slices, in which a thread's pace is taken as even.
   __u32 weight;      // How many calls each one that is seen stands for.
   __u32 call_share;  // The part of a slice that the hook takes for one call, in GT_WHOLE.
   // The part that it takes from a loop of the cheapest call, which is the most that it can. Unlike

@@ -103,17 +103,21 @@ class SyscallHooks::Switch {
     return std::max({hooked - unhooked_.median(), kLeast, part_of(hooked, kLeastShare)});
   }
 
-  void open_window(Nanos length, int weight, Nanos call_cost) {
+  void open_window(Nanos from, Nanos length, int weight, Nanos call_cost) {
+    constexpr std::chrono::milliseconds kLongestSlice{2};
+    const Nanos slice = length / (length / kLongestSlice + 1) + Nanos{1};
     const auto fixed_share = [&](Nanos whole, double most) {
       return static_cast<__u32>(std::min(to_seconds(call_cost) / to_seconds(whole), most) *
                                 int{GT_WHOLE});
     };
     gt_window& window = control_.window;
     std::atomic_ref(window.until) = 0;
+    window.from = static_cast<__u64>(from.count());
+    window.slice_ns = static_cast<__u32>(slice.count());
     window.weight = static_cast<__u32>(weight);
-    window.call_share = fixed_share(Nanos(GT_SLICE_NS), 0.1);
+    window.call_share = fixed_share(slice, 0.1);
     window.most_share = fixed_share(unhooked_.median() + call_cost, 0.8);
-    std::atomic_ref(window.until) = static_cast<__u64>((monotonic_now() + length).count());
+    std::atomic_ref(window.until) = static_cast<__u64>((from + length).count());
   }
 
   SyscallBudget::Outcome run_exact(Nanos began, const SyscallBudget::Slot& slot) {
@@ -151,9 +155,11 @@ class SyscallHooks::Switch {
       return {};
     }
     // The calls that are timed need an open window. Nothing counts in this one.
-    open_window(slot.length, 0, {});
+    open_window(monotonic_now(), slot.length, 0, {});
     const Nanos call_cost = time_hooks();
-    open_window(slot.window(), slot.weight, call_cost);
+    // This thread may have taken a busy one's CPU, which must first get back up to speed.
+    constexpr std::chrono::microseconds kLead{300};
+    open_window(monotonic_now() + kLead, slot.window(), slot.weight, call_cost);
     sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
     return call_cost;
   }

@@ -12,7 +12,7 @@ struct gt_control control;
 // it with the thread.
 struct calls_state {
   __u64 devices_called;
-  __u32 slice;        // The last slice of a window in which the thread made a call.
+  __u32 slice;        // When the last slice in which the thread made a call began. It wraps.
   __u32 slice_share;  // How much of that slice the hook has taken from the thread.
   __u64 part_call;    // What rounding has left over of the scaled counts.
   __u8 tally_of[GT_SYSCALLS];

@@ -73,9 +73,9 @@ static __always_inline void count_calls(struct calls_state* state, __u64 number,
 // 1 / (1 - s) once s can grow no more.
 static __always_inline __u64 scaled_call(struct calls_state* state) {
   const __u64 now = bpf_ktime_get_ns();
-  const __u64 until = control.window.until;
-  if (now >= until) return 0;
-  const __u32 slice = until / GT_SLICE_NS - (until - now) / GT_SLICE_NS;
+  const __u64 from = control.window.from;
+  if (now < from || now >= control.window.until) return 0;
+  const __u32 slice = now - (now - from) % control.window.slice_ns;
   if (state->slice != slice) {
     state->slice = slice;
     state->slice_share = 0;
