@@ -15,7 +15,8 @@ constexpr double kCalmShare = 0.8;
 /// A slot's switching is taken to cost at least this. The kernel patches its own code for it, which
 /// on a virtual machine slows busy processes on other CPUs, where no clock of gputally's sees it.
 constexpr std::chrono::milliseconds kLeastSwitching{5};
-/// Switching costs more on a host with many threads. It may take this part of the budget.
+/// Switching may take this part of the budget, and the windows the rest. It costs more on a host
+/// with many threads.
 constexpr double kSwitchingShare = 0.5;
 /// With fewer, a minute does not tell the rate of a load that works for a fifth of each second to
 /// within a tenth.
@@ -52,7 +53,8 @@ void SyscallBudget::plan_window() {
     next_ = {};
     return;
   }
-  next_.weight = static_cast<int>(std::clamp(std::ceil(demand / share_), 2.0, kLargestWeight));
+  const double for_windows = share_ * (1 - kSwitchingShare);
+  next_.weight = static_cast<int>(std::clamp(std::ceil(demand / for_windows), 2.0, kLargestWeight));
   next_.turns = swings_.are_all_steady() ? 1 : kTurnsForBursts;
   next_.part = static_cast<int>(places_.next() * next_.weight);
   // Slots are whole seconds, because polls and most timers are.

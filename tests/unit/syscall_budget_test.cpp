@@ -62,15 +62,15 @@ TEST_CASE("short rests do not keep a load from being sampled") {
   CHECK_FALSE(run.budget.next().is_exact());
 }
 
-TEST_CASE("a lasting load is held to the budget, however late the hooks come off") {
+TEST_CASE("a lasting load is held to half of the budget, however late the hooks come off") {
   for (const double demand : {0.011, 0.05, 0.45, 0.9}) {
     for (const int late_us : {0, 300, 4000}) {
       BudgetRun run{.late = std::chrono::microseconds(late_us)};
       run.load(demand, 30);
       run.load(demand, 60);
       CAPTURE(demand, late_us);
-      CHECK(to_seconds(run.in_hooks) <= 0.61);
-      CHECK(to_seconds(run.in_hooks) >= 0.3);
+      CHECK(to_seconds(run.in_hooks) <= 0.305);
+      CHECK(to_seconds(run.in_hooks) >= 0.15);
       CHECK(run.windows == 60);
     }
   }
@@ -99,7 +99,7 @@ TEST_CASE("a process that calls in bursts gets more windows, even beside a far b
     }};
     run.load(0.4, 20);
     run.load(0.4, 60);
-    CHECK(to_seconds(run.in_hooks) <= 0.61);
+    CHECK(to_seconds(run.in_hooks) <= 0.305);
     return run.windows;
   };
   CHECK(windows_for(20'000) == 240);
