@@ -1,6 +1,7 @@
 #include "bpf/file_tracker.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "bpf/record_reader.hpp"
 
@@ -49,17 +50,48 @@ void FileTracker::update_devices(const GpuNodes& nodes) {
   }
   control.device_count = count;
   next_sweep_ = {};
+  needs_whole_sweep_ = true;
+}
+
+FileTracker::Sweep FileTracker::make_sweep() {
+  // The kernel names a process only once, so a sweep that fails halfway is made up for by a whole.
+  Sweep sweep{.is_whole = std::exchange(needs_whole_sweep_, true) || !hooks_};
+  std::unordered_set<ProcessKey, ProcessKey::Hash> stirred;
+  if (hooks_) {
+    programs_.list_stirred([&](std::string_view bytes) {
+      sweep.is_whole = sweep.is_whole || 2 * kSingleScanCost * std::ssize(stirred) > cost_of_all_;
+      if (!sweep.is_whole) stirred.insert(key_of(decode<gt_header>(bytes)));
+    });
+  }
+  for (auto key = stirred.begin(); !sweep.is_whole && key != stirred.end(); ++key) {
+    sweep.found.try_emplace(*key);
+    sweep.is_whole = !programs_.list_files_of(key->pid, collect_into(sweep.found));
+  }
+  if (sweep.is_whole) {
+    sweep.found.clear();
+    scan_all(sweep.found);
+  }
+  needs_whole_sweep_ = false;
+  return sweep;
+}
+
+bool FileTracker::adopt_swept(TracedTask& process, Nanos now) {
+  const bool was_scanned = swept_.is_whole || swept_.found.contains(process.key);
+  if (was_scanned) adopt(process, swept_.found, now);
+  return was_scanned;
 }
 
 void FileTracker::before_pass(const GpuNodes& nodes, Nanos now, bool missed_opens) {
   update_devices(nodes);
-  swept_.reset();
+  swept_ = {};
   missed_opens_ = missed_opens_ || missed_opens;
   if (now < next_sweep_ && !(missed_opens_ && now >= next_extra_sweep_)) return;
   missed_opens_ = false;
-  scan_all(swept_.emplace());
-  next_sweep_ = now + std::max<Nanos>(ScanSchedule::kLongestGap, cost_of_all_ * kSweepSpacing);
-  next_extra_sweep_ = now + cost_of_all_ * kExtraSweepSpacing;
+  const Nanos before = thread_cpu_time();
+  swept_ = make_sweep();
+  const Nanos cost = thread_cpu_time() - before;
+  next_sweep_ = now + std::max<Nanos>(ScanSchedule::kLongestGap, cost * kSweepSpacing);
+  next_extra_sweep_ = now + cost * kExtraSweepSpacing;
 }
 
 bool FileTracker::needs_scan(const TracedTask& process, Nanos now) const {
@@ -118,7 +150,7 @@ void FileTracker::scan_all(Found& found) {
 }
 
 void FileTracker::put_off_scan(TracedTask& process, Nanos now) {
-  if (swept_) return adopt(process, *swept_, now);
+  if (adopt_swept(process, now)) return;
   // If all of the probed descriptors have been closed, the others may have been too.
   std::vector<GpuFile>& files = process.gpu_files;
   if (!process.probes || files.empty() || files.size() > GT_MAX_PROBES) return;
@@ -156,8 +188,8 @@ void FileTracker::after_pass(const std::vector<TracedTask*>& live, Nanos now) {
     // A sweep came before the pass, so it cannot answer what the pass has raised.
     if (needs_scan(*process, now)) {
       doubtful.push_back(process);
-    } else if (swept_) {
-      adopt(*process, *swept_, now);
+    } else {
+      adopt_swept(*process, now);
     }
   }
   scan(doubtful, now);
@@ -169,7 +201,7 @@ void FileTracker::after_pass(const std::vector<TracedTask*>& live, Nanos now) {
   });
   for (const TracedTask* process : doubtful) programs_.unmark(process->host_pid, GT_HOLDER);
   scan(doubtful, now);
-  swept_.reset();
+  swept_ = {};
 }
 
 }  // namespace gputally::bpf

@@ -14,8 +14,9 @@ namespace gputally::bpf {
 ///
 /// Holding is state, so it is looked at and not inferred. Each pass probes the few descriptors that
 /// are known to matter. A process's whole table is scanned when there is a reason: it is new, a
-/// probe failed, a hook saw an open or, with no hooks, it has run. Every so often all tables are.
-/// A large table is scanned only as often as its tenant's reading time allows.
+/// probe failed, a hook saw an open or, with no hooks, it has run. Every so often a sweep scans
+/// all tables that can have changed. A large table is otherwise scanned only as often as its
+/// tenant's reading time allows.
 class FileTracker {
  public:
   FileTracker(Programs& programs, bool hooks)
@@ -31,8 +32,16 @@ class FileTracker {
   /// Of each task, only the files are filled in.
   using Found = std::unordered_map<ProcessKey, TracedTask, ProcessKey::Hash>;
 
+  struct Sweep {
+    Found found;
+    bool is_whole = false;  ///< Otherwise `found` has an entry for each process that was scanned.
+  };
+
   static RecordSink collect_into(Found& found);
   void update_devices(const GpuNodes& nodes);
+  Sweep make_sweep();
+  /// Says whether this pass's sweep has scanned the process, and so has given it its files.
+  bool adopt_swept(TracedTask& process, Nanos now);
   [[nodiscard]] bool needs_scan(const TracedTask& process, Nanos now) const;
   /// Takes those whose tenants have no time left out of `processes`.
   void scan(std::vector<TracedTask*>& processes, Nanos now);
@@ -48,7 +57,8 @@ class FileTracker {
   Nanos next_sweep_{};
   Nanos next_extra_sweep_{};
   bool missed_opens_ = false;  ///< Since the last sweep.
-  std::optional<Found> swept_;
+  bool needs_whole_sweep_ = true;
+  Sweep swept_;  ///< It is empty in a pass that has none.
   Nanos cost_of_all_{};  ///< The CPU time of the last scan of all tables.
   std::unordered_map<TenantKey, ReadingTime> times_;
   /// Whose probes are under each PID, which may have been reused.

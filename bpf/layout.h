@@ -97,6 +97,7 @@ struct gt_control {
   __u32 pass_began_ms;    // It wraps.
   __u32 first_kept_pass;  // What earlier passes listed may not be in user space's table.
   __u32 has_kin_cgroups;
+  __u32 lists_stirred;  // The iterator over tasks sends GT_STIRRED in place of its usual records.
   __u32 device_count;
   struct gt_device_match devices[GT_MAX_DEVICES];
   // How many of the processes in gt_probes have each remainder of their PID. Most have no probes,
@@ -144,6 +145,7 @@ enum gt_record_type {
   GT_CGROUPS_END,
   GT_LISTENED,
   GT_UNCHANGED,  // A header alone: all that was last sent of the process still holds.
+  GT_STIRRED,    // A header alone: the process may have other descriptors than before.
 };
 
 // Records come from the iterators and from the ring, and all start like this.

@@ -155,7 +155,7 @@ Errno Programs::start(const gt_config& config, const KernelHooks* kernel) {
   const auto& maps = skeleton_->maps;
   for (bpf_map* map :
        {maps.gt_calls, maps.gt_waits, maps.gt_listed, maps.gt_requests, maps.gt_turns,
-        maps.gt_inflight, maps.gt_clients, maps.gt_marks, maps.gt_hook_runs}) {
+        maps.gt_inflight, maps.gt_clients, maps.gt_marks, maps.gt_hook_runs, maps.gt_stirring}) {
     bpf_map__set_autocreate(map, hooks);
   }
   bpf_map__set_autocreate(maps.gt_visits, this->config().fetches_ahead != 0);
@@ -262,6 +262,12 @@ void Programs::iterate(int link, const RecordSink& sink) {
 }
 
 void Programs::list_tasks(const RecordSink& sink) {
+  control().lists_stirred = 0;
+  iterate(tasks_.get(), sink);
+}
+
+void Programs::list_stirred(const RecordSink& sink) {
+  control().lists_stirred = 1;
   iterate(tasks_.get(), sink);
 }
 

@@ -53,6 +53,9 @@ class Programs {
   void mark(std::uint32_t host_pid, std::uint64_t marks);
   void unmark(std::uint32_t host_pid, std::uint64_t marks);
   void list_tasks(const RecordSink& sink);
+  /// The processes whose descriptors may have changed since the last call, some more than once. It
+  /// needs the hooks.
+  void list_stirred(const RecordSink& sink);
   void list_files(const RecordSink& sink);
   /// False where the kernel cannot list one process's files alone: before Linux 6.1.
   bool list_files_of(std::uint32_t pid, const RecordSink& sink);

@@ -9,6 +9,7 @@
 #include "fetching.h"
 #include "files.h"
 #include "records.h"
+#include "stirring.h"
 
 static __noinline void send_probe(struct seq_file* seq, struct task_struct* task,
                                   const struct gt_header* header, __u32 fd) {
@@ -175,7 +176,7 @@ int gt_tasks(struct bpf_iter__task* context) {
   const __u32 number = meta->seq_num;
   struct task_struct* task = context->task;
   if (config.fetches_ahead && task) fetch_ahead(task, number);
-  return list_task(seq, task, true);
+  return control.lists_stirred ? list_if_stirred(seq, task) : list_task(seq, task, true);
 }
 
 SEC("iter/task_file")

@@ -118,7 +118,9 @@ struct fdtable {
   struct file** fd;
 };
 struct files_struct {
+  atomic_t count;
   struct fdtable* fdt;
+  unsigned int next_fd;
 };
 
 struct in6_addr {

@@ -1,6 +1,7 @@
 """Who holds a GPU, and when they call into it. /dev/full stands for the GPU."""
 
 import os
+import resource
 import socket
 import time
 
@@ -102,6 +103,23 @@ def test_inherited_and_passed_descriptors(gputally, processes):
         lambda report: all(report.find("process", pid=one.pid) for one in silent),
         timeout=30 - (time.monotonic() - arrived),
     )
+
+
+def test_a_descriptor_passed_to_a_thread_that_ends_while_its_leader_sleeps(gputally, processes):
+    # So many descriptors make it worth the search's while to leave out the processes that sleep.
+    hoarder = processes.puppet()
+    most = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 20_000)
+    resource.prlimit(hoarder.pid, resource.RLIMIT_NOFILE, (most, most))
+    hoarder.run(f"kept = [os.dup(0) for _ in range({most - 100})]")
+    ours, theirs = socket.socketpair()
+    with open(GPU) as gpu, ours, theirs:
+        receiver = processes.puppet(pass_fds=[theirs.fileno()])
+        receiver.run(f"link = socket.socket(fileno={theirs.fileno()})")
+        receiver.run("threading.Thread(target=socket.recv_fds, args=(link, 1, 1)).start()")
+        monitor = gputally.json("--device", GPU, interval=1)
+        assert not monitor.fresh().find("process", pid=receiver.pid)
+        socket.send_fds(ours, [b"x"], [gpu.fileno()])
+    assert monitor.row_when("process", pid=receiver.pid, timeout=30)["threads"] == 1
 
 
 def test_a_holder_that_lives_between_two_polls_counts_toward_its_owner(gputally, processes):
