@@ -58,7 +58,7 @@ class FileTracker {
   Nanos next_extra_sweep_{};
   bool missed_opens_ = false;  ///< Since the last sweep.
   bool needs_whole_sweep_ = true;
-  Sweep swept_;  ///< It is empty in a pass that has none.
+  Sweep swept_;          ///< It is empty in a pass that has none.
   Nanos cost_of_all_{};  ///< The CPU time of the last scan of all tables.
   std::unordered_map<TenantKey, ReadingTime> times_;
   /// Whose probes are under each PID, which may have been reused.

@@ -78,8 +78,9 @@ static __noinline void fetch_ahead(struct task_struct* task, __u32 number) {
   if (!visit) return;
   visit->task = task;
   visit->pid = task->thread_pid;
-  if (number % VISITS_FETCHED_AT_ONCE != 0) return;
+  if (number % VISITS_FETCHED_AT_ONCE == 0) {
     // Linux 6.1 refuses the loop as clang lays it out, even where it never runs.
 #pragma unroll
-  for (__u32 i = 0; i < VISITS_FETCHED_AT_ONCE; i++) fetch_visit(number + VISITS_AHEAD + i);
+    for (__u32 i = 0; i < VISITS_FETCHED_AT_ONCE; i++) fetch_visit(number + VISITS_AHEAD + i);
+  }
 }
