@@ -8,7 +8,7 @@
 namespace gputally::bpf {
 
 /// Learns at what part of a second the polls come, if they come whole seconds apart. Slots that end
-/// there give each report the same number of windows, and so a steady load a steady rate.
+/// there give each report the same number of windows, so that none goes without rates.
 class PollBeat {
  public:
   /// Only one thread may call it at a time.

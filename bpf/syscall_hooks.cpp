@@ -9,7 +9,6 @@
 #include <mutex>
 #include <random>
 
-#include "bpf/coverage_meter.hpp"
 #include "bpf/poll_beat.hpp"
 #include "bpf/syscall_budget.hpp"
 #include "bpf/syscall_timer.hpp"
@@ -159,7 +158,9 @@ class SyscallHooks::Switch {
     const Nanos call_cost = time_hooks();
     // This thread may have taken a busy one's CPU, which must first get back up to speed.
     constexpr std::chrono::microseconds kLead{300};
-    open_window(monotonic_now() + kLead, slot.window(), slot.weight, call_cost);
+    const Nanos from = monotonic_now() + kLead;
+    open_window(from, slot.window(), slot.weight, call_cost);
+    coverage.note_window(from, slot.window(), slot.weight);
     sleep_until(Nanos(static_cast<std::int64_t>(control_.window.until)));
     return call_cost;
   }
@@ -200,7 +201,7 @@ void SyscallHooks::note_poll(Nanos now) {
   switch_->polls.note_poll(now);
 }
 
-double SyscallHooks::take_coverage() {
+CoverageMeter::Reading SyscallHooks::take_coverage() {
   return switch_->coverage.take();
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "bpf/coverage_meter.hpp"
 #include "bpf/programs.hpp"
 #include "core/support/clock.hpp"
 #include "core/support/worker.hpp"
@@ -25,8 +26,7 @@ class SyscallHooks {
 
   /// Windows are laid out so that each report has as many.
   void note_poll(Nanos now);
-  /// The share of the time since the last call for which syscalls were counted.
-  double take_coverage();
+  CoverageMeter::Reading take_coverage();
 
  private:
   class Switch;

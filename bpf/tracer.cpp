@@ -119,7 +119,7 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   table_.begin_pass();
   if (syscalls_) syscalls_->note_poll(now);
   const auto coverage = syscalls_ ? std::optional(syscalls_->take_coverage()) : std::nullopt;
-  const bool is_exact = coverage == 1;
+  const bool is_exact = coverage && coverage->share == 1;
   files_.before_pass(query.nodes, now, !is_exact && programs_->control().devices_on_syscalls != 0);
 
   // The ring comes last: whatever has left the list of tasks by then has sent its exit.
@@ -148,8 +148,11 @@ Read<TaskList> Tracer::make_pass(const TaskQuery& query) {
   lost += static_cast<std::int64_t>(dropped - std::exchange(dropped_, dropped));
   TaskList list{.tasks = TracedTable::list(found),
                 .cgroup_origin = CgroupOrigin::Top,
-                .suspended_for = table_.suspended_for(),
-                .syscall_coverage = coverage};
+                .suspended_for = table_.suspended_for()};
+  if (coverage) {
+    list.syscall_coverage = coverage->share;
+    list.syscall_time = coverage->measured;
+  }
   std::erase_if(list.tasks, [&](const Task* task) {
     if (task->key.pid == query.own_child) own_children_.insert(task->key);
     return own_children_.contains(task->key);

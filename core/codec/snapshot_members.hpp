@@ -127,14 +127,14 @@ constexpr auto members(Of<SourceSample> /*tag*/) {
 
 constexpr auto members(Of<Snapshot> /*tag*/) {
   using T = Snapshot;
-  return all_members(must("time_ns", &T::time), must("unix_ms", &T::unix_ms),
-                     may("sees_all_holders", &T::sees_all_holders), may("spoiled", &T::spoiled),
-                     may("processes", &T::processes), may("groups", &T::groups),
-                     may("devices", &T::devices), may("clients", &T::clients),
-                     may("sources", &T::sources), may("syscall_names", &T::syscall_names),
-                     may("allocations", &T::allocations), may("has_scheduler", &T::has_scheduler),
-                     may("allocations_hidden", &T::allocations_hidden),
-                     may("syscall_coverage", &T::syscall_coverage));
+  return all_members(
+      must("time_ns", &T::time), must("unix_ms", &T::unix_ms),
+      may("sees_all_holders", &T::sees_all_holders), may("spoiled", &T::spoiled),
+      may("processes", &T::processes), may("groups", &T::groups), may("devices", &T::devices),
+      may("clients", &T::clients), may("sources", &T::sources),
+      may("syscall_names", &T::syscall_names), may("allocations", &T::allocations),
+      may("has_scheduler", &T::has_scheduler), may("allocations_hidden", &T::allocations_hidden),
+      may("syscall_coverage", &T::syscall_coverage), may("syscall_time_ns", &T::syscall_time));
 }
 
 constexpr auto members(Of<ReportInput> /*tag*/) {

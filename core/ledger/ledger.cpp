@@ -12,6 +12,12 @@ ProcessSample absentee(std::uint32_t pid, std::shared_ptr<const Identity> last) 
   return {.key = {pid, Nanos{-1}}, .identity = std::move(last), .holds_gpu = true};
 }
 
+/// The time that this snapshot's sampled syscalls stand for. It is 0 if it had no window.
+std::optional<Nanos> sampled_span(const Snapshot& snapshot, std::optional<Nanos> last_time) {
+  if (snapshot.syscall_coverage == 1 || !snapshot.syscall_time || !last_time) return std::nullopt;
+  return std::max(*snapshot.syscall_time - *last_time, Nanos{});
+}
+
 }  // namespace
 
 void Ledger::write_sources(const std::vector<SourceSample>& sources, std::vector<Row>& rows) const {
@@ -99,9 +105,14 @@ void Ledger::observe(const Snapshot& snapshot) {
   if (snapshot.syscall_names) syscall_names_ = snapshot.syscall_names;
 
   const Nanos saved_at = std::exchange(restored_at_, std::nullopt).value_or(snapshot.time);
-  const Tick tick{snapshot.time,         elapsed,
-                  rules_.active_percent, std::max(snapshot.time - saved_at, Nanos{}),
-                  snapshot.unix_ms,      snapshot.has_scheduler && !snapshot.allocations_hidden};
+  const Tick tick{.now = snapshot.time,
+                  .elapsed = elapsed,
+                  .active_percent = rules_.active_percent,
+                  .gap = std::max(snapshot.time - saved_at, Nanos{}),
+                  .unix_ms = snapshot.unix_ms,
+                  .knows_allocations = snapshot.has_scheduler && !snapshot.allocations_hidden,
+                  .syscall_span = sampled_span(snapshot, last_syscall_time_)};
+  last_syscall_time_ = snapshot.syscall_time;
   std::vector<ClientUse> uses = clients_.read(snapshot);
   devices_.observe(snapshot, uses, tick);
   post_allocations(snapshot.allocations, post_processes(snapshot, uses), devices_, owners_, tick);

@@ -47,6 +47,7 @@ class Ledger {
   std::int64_t unix_ms_ = 0;
   std::vector<SourceSample> sources_;
   Mean syscall_coverage_;
+  std::optional<Nanos> last_syscall_time_;
   std::shared_ptr<const std::vector<std::string>> syscall_names_ =
       std::make_shared<std::vector<std::string>>();
   std::size_t last_row_count_ = 0;

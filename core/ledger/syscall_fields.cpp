@@ -23,12 +23,13 @@ void SyscallFields::post(const Counts& growth) {
   for (const auto& [id, count] : growth) entry(id).step += count;
 }
 
-void SyscallFields::end_sample(Nanos elapsed) {
-  span_ += elapsed;
+void SyscallFields::end_sample(std::optional<Nanos> span) {
+  span_ += span.value_or(Nanos{});
   for (Entry& calls : entries_) {
     calls.total += calls.step;
     calls.fresh += calls.step;
-    if (elapsed > Nanos{}) calls.rated += calls.step;
+    if (span) calls.early += calls.step;
+    if (span > Nanos{}) calls.rated += std::exchange(calls.early, 0);
     calls.step = 0;
   }
 }

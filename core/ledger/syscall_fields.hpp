@@ -13,7 +13,9 @@ namespace gputally {
 class SyscallFields {
  public:
   void post(const Counts& growth);
-  void end_sample(Nanos elapsed);
+  /// `span` is the time that the calls stand for, and absent where they are to give no rate. If it
+  /// is 0 they came early in a window, and are rated with the rest of it.
+  void end_sample(std::optional<Nanos> span);
 
   /// Adds a copy of `model` for each syscall. With a `limit`, only so many are named, and keep
   /// their place until another is clearly and lastingly busier; the rest go under `other`.
@@ -35,6 +37,7 @@ class SyscallFields {
     std::int64_t total = 0;
     std::int64_t fresh = 0;
     std::int64_t rated = 0;
+    std::int64_t early = 0;  ///< Calls that wait for their span.
     double folded_rate = 0;
     double score = 0;  ///< Calls per report, smoothed.
   };

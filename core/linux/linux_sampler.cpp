@@ -39,7 +39,8 @@ Snapshot LinuxSampler::sample(SourceLog& log) {
           .allocations = std::move(allocations),
           .has_scheduler = given.or_empty().has_scheduler,
           .allocations_hidden = !given.value || given.value->unusable > 0,
-          .syscall_coverage = tasks.value->syscall_coverage};
+          .syscall_coverage = tasks.value->syscall_coverage,
+          .syscall_time = tasks.value->syscall_time};
 }
 
 LinuxSampler::LinuxSampler(const std::shared_ptr<const Host>& host,

@@ -165,6 +165,9 @@ struct Snapshot {
   bool allocations_hidden = false;  ///< Some could not be read, so `allocations` may lack any.
   /// The share of the time since the last snapshot for which syscalls were counted.
   std::optional<double> syscall_coverage;
+  /// The time that the counts of syscalls stand for, in all. While they are sampled it grows with
+  /// each window, and not between windows.
+  std::optional<Nanos> syscall_time;
 };
 
 /// All that one report is made from.

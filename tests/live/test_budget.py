@@ -1,5 +1,6 @@
 """`--bpf auto`: exact counts while the syscall hooks are cheap, and else scaled ones."""
 
+import statistics
 import time
 
 import pytest
@@ -65,6 +66,25 @@ def test_a_burst_is_exact_and_a_lasting_load_is_sampled(gputally, processes, cgr
     assert coverage(report) < 1
     assert calls(report, caller.pid) - before == pytest.approx(made, rel=0.45)
     assert report.one("process", pid=server.pid)["threads"] >= 2
+
+
+def test_a_report_with_no_window_has_no_rate(gputally, processes, cgroup, workload):
+    caller = processes.start(workload, "call", 0, cgroup=cgroup)
+    monitor = gputally.json("--watch-cgroups", cgroup.name, "--processes", "all", interval=0.1)
+    release(caller)
+    monitor.until(lambda report: coverage(report) < 0.2, timeout=30)
+    monitor.fresh()
+    first, began = len(monitor.history), time.monotonic()
+    time.sleep(6)
+    monitor.fresh()
+    seconds = time.monotonic() - began
+    reports = monitor.history[first:]
+    rows = [one.one("process_syscall", pid=caller.pid, name="getppid") for one in reports]
+    rates = [row["rate_per_sec"] for row in rows if "rate_per_sec" in row]
+    assert 0 < len(rates) < len(rows) * 0.7
+    # Over a report's own tenth of a second, a window's calls would be 2.5 to 10 times too many.
+    counted = rows[-1]["calls_total"] - rows[0]["calls_total"]
+    assert statistics.mean(rates) == pytest.approx(counted / seconds, rel=0.45)
 
 
 def test_exact_counts_come_back_and_other_modes_never_sample(gputally, processes, cgroup, workload):

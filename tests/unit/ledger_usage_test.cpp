@@ -158,6 +158,37 @@ TEST_CASE("the named syscalls are sticky, yet a lastingly busier one takes a pla
   CHECK_FALSE(rate("mmap"));
 }
 
+TEST_CASE("a sampled syscall's rate is over the time that its windows stand for, or absent") {
+  Scene scene({.sends_per_request = 2});
+  scene.rest.syscall_names =
+      std::make_shared<std::vector<std::string>>(std::vector<std::string>{"other", "sendto"});
+  scene.rest.syscall_coverage = 0.01;
+  scene.rest.syscall_time = Nanos{};
+  auto& job = scene.add_process(1, "o");
+  job.holds_gpu = true;
+  const auto rate_after = [&](std::int64_t calls, std::int64_t measured_seconds) {
+    job.syscalls[1] += calls;
+    *scene.rest.syscall_time += std::chrono::seconds(measured_seconds);
+    scene.poll(0.5);
+    const auto rate = value(scene.report, Kind::OwnerSyscall, {}, "rate_per_sec");
+    CHECK(value(scene.report, Kind::ProcessSyscall, {}, "rate_per_sec") == rate);
+    CHECK(scene.owner("o", "request_rate_estimate").has_value() == rate.has_value());
+    return rate;
+  };
+  rate_after(0, 0);
+  CHECK(rate_after(1000, 1) == 1000);
+  CHECK_FALSE(rate_after(0, 0));
+  CHECK(value(scene.report, Kind::OwnerSyscall, {}, "calls_total") == 1000);
+  CHECK(rate_after(2000, 2) == 1000);
+  // A poll cuts a window in two.
+  CHECK_FALSE(rate_after(300, 0));
+  CHECK(rate_after(700, 1) == 1000);
+  CHECK(rate_after(0, 1) == 0);
+
+  scene.rest.syscall_coverage = 1;
+  CHECK(rate_after(500, 0) == 1000);
+}
+
 TEST_CASE("wait percentiles fall in the bucket of their rank") {
   Counts waits;
   CHECK_FALSE(wait_percentile(waits, 0.5));

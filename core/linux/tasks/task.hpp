@@ -76,6 +76,7 @@ struct TaskList {
   /// Start times count the time for which the host was suspended, and the poll's clock does not.
   std::optional<Nanos> suspended_for;
   std::optional<double> syscall_coverage;
+  std::optional<Nanos> syscall_time;
 };
 
 /// What a reader of tasks is to look for.
