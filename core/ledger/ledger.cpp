@@ -12,9 +12,10 @@ ProcessSample absentee(std::uint32_t pid, std::shared_ptr<const Identity> last) 
   return {.key = {pid, Nanos{-1}}, .identity = std::move(last), .holds_gpu = true};
 }
 
-/// The time that this snapshot's sampled syscalls stand for. It is 0 if it had no window.
-std::optional<Nanos> sampled_span(const Snapshot& snapshot, std::optional<Nanos> last_time) {
-  if (snapshot.syscall_coverage == 1 || !snapshot.syscall_time || !last_time) return std::nullopt;
+std::optional<Nanos> syscall_span(const Snapshot& snapshot, Nanos elapsed,
+                                  std::optional<Nanos> last_time) {
+  if (elapsed == Nanos{}) return std::nullopt;
+  if (snapshot.syscall_coverage == 1 || !snapshot.syscall_time || !last_time) return elapsed;
   return std::max(*snapshot.syscall_time - *last_time, Nanos{});
 }
 
@@ -111,7 +112,7 @@ void Ledger::observe(const Snapshot& snapshot) {
                   .gap = std::max(snapshot.time - saved_at, Nanos{}),
                   .unix_ms = snapshot.unix_ms,
                   .knows_allocations = snapshot.has_scheduler && !snapshot.allocations_hidden,
-                  .syscall_span = sampled_span(snapshot, last_syscall_time_)};
+                  .syscall_span = syscall_span(snapshot, elapsed, last_syscall_time_)};
   last_syscall_time_ = snapshot.syscall_time;
   std::vector<ClientUse> uses = clients_.read(snapshot);
   devices_.observe(snapshot, uses, tick);

@@ -12,7 +12,8 @@ struct Tick {
   Nanos gap{};  ///< In the first snapshot after a restart, the time since the checkpoint.
   std::int64_t unix_ms = 0;
   bool knows_allocations = false;  ///< A scheduler has said all that it has given out.
-  /// What the growth of syscall counts stands for, where they are sampled. Else that is `elapsed`.
+  /// The time that the growth of syscall counts stands for: `elapsed`, unless they are sampled.
+  /// It is 0 if the snapshot had no window, and absent if no time has elapsed.
   std::optional<Nanos> syscall_span;
 };
 

@@ -37,9 +37,7 @@ void Usage::post(const Posting& posting) {
 
 void Usage::end_sample(const Tick& tick, bool rated) {
   fields.end_sample(rated ? tick.elapsed : Nanos{});
-  const bool is_timed = rated && tick.elapsed > Nanos{};
-  syscalls.end_sample(is_timed ? std::optional(tick.syscall_span.value_or(tick.elapsed))
-                               : std::nullopt);
+  syscalls.end_sample(rated ? tick.syscall_span : std::nullopt);
   for (auto& [gpu, holding] : gpus) holding.end_sample(tick);
 }
 
